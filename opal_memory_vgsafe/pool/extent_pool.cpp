@@ -1,0 +1,332 @@
+#include "pool/extent_pool.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <utility>
+
+#include "os/owned_space.h"
+#include "pool/saved_errno.h"
+
+namespace vgsafe::pool {
+namespace {
+
+using State = Extent::State;
+
+constexpr std::size_t kMiB = std::size_t{1} << 20;
+constexpr std::size_t kLeastGrowth = 4 * kMiB;
+constexpr std::size_t kLeastRelease = kMiB;
+// Live and retained memory together may pass the peak of live memory by this much.
+constexpr std::size_t kLeastSlack = 2 * kMiB;
+constexpr std::size_t kPeakPerSlack = 16;
+// A block is not cut from an extent this many times its size while fresh pages cost nothing: if it
+// lived long, the extent's own buffer would move and be registered again.
+constexpr std::size_t kWorstFit = 16;
+constexpr int kJoinsToTry = 16;
+// From this size glibc always gives fresh pages, and programs count on placing them by first touch.
+constexpr std::size_t kArraySize = 32 * kMiB;
+
+Range placed_in(const Extent& extent, std::size_t size, std::size_t alignment) noexcept {
+  const Address begin = align_up(extent.pages.begin, alignment);
+  return {begin, begin + size};
+}
+
+// Locked pages cannot be discarded, but can be replaced.
+bool empty_pages(Range pages, bool afresh) noexcept {
+  const SavedErrno saved;
+  return (!afresh && owned_space::discard(pages)) || owned_space::map_afresh(pages);
+}
+
+// The end of the first run of pages that are in memory.
+Address end_of_resident(Range pages) noexcept {
+  const SavedErrno saved;
+  std::array<unsigned char, 1024> resident{};
+  Address at = pages.begin;
+  while (at != pages.end) {
+    const std::size_t count = std::min(resident.size(), (pages.end - at) / page_size());
+    if (mincore(reinterpret_cast<void*>(at), count * page_size(), resident.data()) != 0) break;
+    for (std::size_t page = 0; page < count; ++page, at += page_size()) {
+      if ((resident[page] & 1) == 0) return at;
+    }
+  }
+  return at;
+}
+
+}  // namespace
+
+void clear(Range pages) noexcept {
+  if (pages.size() < kMiB) {
+    std::memset(pages.data(), 0, pages.size());
+    return;
+  }
+  Range absent{end_of_resident(pages), pages.end};
+  if (!absent.empty() && !empty_pages(absent, false)) absent.begin = pages.end;
+  for (Address at = pages.begin; at != absent.begin; at += page_size()) {
+    // A page that was only read is the kernel's shared zero page, which a write would copy.
+    auto* page = reinterpret_cast<char*>(at);
+    if (page[0] != 0 || std::memcmp(page, page + 1, page_size() - 1) != 0) {
+      std::memset(page, 0, page_size());
+    }
+  }
+}
+
+ExtentPool::Lock ExtentPool::enter() noexcept {
+  Lock lock{mutex_};
+  if (forked_) [[unlikely]] {
+    disown_parents_pages();
+  }
+  return lock;
+}
+
+// A child has no mapping where ibv_fork_init protected a registration, and no use for the rest.
+void ExtentPool::disown_parents_pages() noexcept {
+  forked_ = false;
+  for (Extent* extent = extents_.first(); extent != nullptr; extent = extents_.after(*extent)) {
+    extent->inherited = extent->state == State::live;
+    if (extent->is_free() && !empty_pages(extent->pages, true)) extents_.hold(*extent);
+  }
+  while (Extent* extent = extents_.oldest_retained()) {
+    extents_.hold(*extent);
+    extents_.make_clean(*extent);
+  }
+}
+
+ExtentPool::Block ExtentPool::allocate(std::size_t size, std::size_t alignment,
+                                       const Conditions& conditions) noexcept {
+  Lock lock = enter();
+  Extent* extent = take_retained(size, alignment, conditions);
+  const bool fresh = extent == nullptr;
+  if (fresh) {
+    // Releasing comes first, so that the released addresses can serve this request.
+    trim(lock, conditions, size);
+    extent = take_clean(lock, size, alignment);
+  }
+  if (extent == nullptr) return {};
+
+  extent->state = State::live;
+  extent->node = conditions.node;
+  add_live(size);
+  ++(fresh ? fresh_blocks_ : reused_blocks_);
+  trim(lock, conditions);
+  return {extent->pages.data(), fresh};
+}
+
+void ExtentPool::add_live(std::size_t size) noexcept {
+  live_ += size;
+  if (live_ > peak()) peak_.store(live_, std::memory_order_relaxed);
+}
+
+Extent* ExtentPool::take_retained(std::size_t size, std::size_t alignment,
+                                  const Conditions& conditions) noexcept {
+  Extent* extent = extents_.best_retained(size, alignment, conditions.node);
+  if (extent != nullptr && extent->pages.size() == size) [[likely]] {
+    extents_.hold(*extent);
+    return extent;
+  }
+  if (conditions.spans_nodes && size >= kArraySize) return nullptr;
+
+  if (extent == nullptr) {
+    extents_.merge_retained();
+    extent = extents_.best_retained(size, alignment, conditions.node);
+  }
+  if (extent != nullptr) {
+    const bool fresh_is_free = extents_.retained_bytes() <= room_to_retain(live_ + size);
+    if (extent->pages.size() / kWorstFit >= size && fresh_is_free) return nullptr;
+    return extents_.hold_part(*extent, placed_in(*extent, size, alignment));
+  }
+
+  return join_free(size, alignment, conditions);
+}
+
+// No retained extent is large enough, but one may be with its free neighbours.
+Extent* ExtentPool::join_free(std::size_t size, std::size_t alignment,
+                              const Conditions& conditions) noexcept {
+  const auto joined_from = [&](State state, bool may_grow) -> Extent* {
+    Extent* extent = extents_.largest(state, state == State::clean ? 0 : conditions.node);
+    for (int tried = 0; extent != nullptr && tried < kJoinsToTry; ++tried) {
+      const bool in_reach = may_grow || extent->pages.begin + size <= owned_space::extent().end;
+      if (in_reach && extent->pages.begin % alignment == 0 && extend(*extent, size, conditions)) {
+        return extent;
+      }
+      extent = extents_.next_smaller(*extent);
+    }
+    return nullptr;
+  };
+  if (Extent* extent = joined_from(State::retained, false)) return extent;
+  if (extents_.best_clean(size, alignment) != nullptr) return nullptr;
+  if (Extent* extent = joined_from(State::clean, false)) return extent;
+  return joined_from(State::retained, true);
+}
+
+// Adds the free pages that follow, up to `size` in all. A free extent ends up held.
+bool ExtentPool::extend(Extent& extent, std::size_t size, const Conditions& conditions) noexcept {
+  const Address end = extent.pages.begin + size;
+  const auto usable = [&](const Extent& next) {
+    if (next.state != State::retained) return next.state == State::clean;
+    return !conditions.spans_nodes || (next.node == conditions.node && size < kArraySize);
+  };
+  Extent* last = &extent;
+  while (last->pages.end < end) {
+    Extent* next = extents_.after(*last);
+    if (next == nullptr) {
+      if (last->pages.end != owned_space::extent().end || !grow(end - last->pages.end))
+        return false;
+      last = &extent;  // Growth may have replaced its record.
+    } else if (usable(*next)) {
+      last = next;
+    } else {
+      return false;
+    }
+  }
+  if (last->pages.end != end && extents_.split(*last, end) == nullptr) return false;
+
+  if (extent.is_free()) extents_.hold(extent);
+  while (extent.pages.end != end) {
+    Extent& next = *extents_.after(extent);
+    extents_.hold(next);
+    extents_.absorb(extent, next);
+  }
+  return true;
+}
+
+Extent* ExtentPool::take_clean(Lock& lock, std::size_t size, std::size_t alignment) noexcept {
+  for (;;) {
+    if (Extent* extent = extents_.best_clean(size, alignment)) {
+      return extents_.hold_part(*extent, placed_in(*extent, size, alignment));
+    }
+    const Extent* last = extents_.last();
+    const bool ends_clean = last != nullptr && last->state == State::clean;
+    const std::size_t needed = size + (alignment > page_size() ? alignment : 0);
+    if (grow(needed - (ends_clean ? last->pages.size() : 0))) continue;
+    // At a limit on address space, retained addresses are the last resort.
+    if (needed > owned_space::extent().size() || !trim(lock, Conditions{})) return nullptr;
+  }
+}
+
+bool ExtentPool::grow(std::size_t size) noexcept {
+  const SavedErrno saved;
+  const std::size_t step = align_up(owned_space::extent().size() / 8 + 1, kLeastGrowth);
+  Range pages = step > size ? owned_space::grow(step) : Range{};
+  if (pages.empty()) pages = owned_space::grow(size);
+  return !pages.empty() && extents_.add(pages);
+}
+
+bool ExtentPool::deallocate(void* block, const Conditions& conditions) noexcept {
+  Lock lock = enter();
+  Extent* extent = extents_.live_at(reinterpret_cast<Address>(block));
+  if (extent != nullptr) put_back(lock, *extent, conditions);
+  return extent != nullptr;
+}
+
+void ExtentPool::put_back(Lock& lock, Extent& extent, const Conditions& conditions) noexcept {
+  const std::size_t size = extent.pages.size();
+  live_ -= size;
+  const bool afresh = extent.inherited || owned_space::disturbed(extent.pages);
+  if (afresh || size > conditions.budget || (conditions.spans_nodes && !recurs(size))) {
+    extent.state = State::held;
+    release(lock, extent, afresh);
+  } else {
+    extents_.retain(extent, conditions.now);
+  }
+  trim(lock, conditions);
+}
+
+// Retained pages stay on the node that first touched them. That suits the buffer of a loop, but
+// not the arrays that follow a program's set-up, so only what is freed again and again is kept.
+bool ExtentPool::recurs(std::size_t size) noexcept {
+  if (size < kArraySize) {
+    return size <= std::exchange(largest_freed_, std::max(largest_freed_, size));
+  }
+  if (std::ranges::find(arrays_freed_, size) != arrays_freed_.end()) return true;
+  arrays_freed_[array_frees_++ % arrays_freed_.size()] = size;
+  return false;
+}
+
+std::size_t ExtentPool::size_of(const void* block) noexcept {
+  const Lock lock = enter();
+  const Extent* extent = extents_.live_at(reinterpret_cast<Address>(block));
+  return extent == nullptr ? 0 : extent->pages.size();
+}
+
+bool ExtentPool::resize(void* block, std::size_t size, const Conditions& conditions) noexcept {
+  Lock lock = enter();
+  Extent* extent = extents_.live_at(reinterpret_cast<Address>(block));
+  if (extent == nullptr) return false;
+  const std::size_t old_size = extent->pages.size();
+  if (size < old_size) {
+    Extent* tail = extents_.split(*extent, extent->pages.begin + size);
+    if (tail != nullptr) put_back(lock, *tail, conditions);
+    return tail != nullptr;
+  }
+  const bool grows_space = extent->pages.begin + size > owned_space::extent().end;
+  if (grows_space && extents_.best_clean(size, page_size()) != nullptr) return false;
+  if (!extend(*extent, size, conditions)) return false;
+  add_live(size - old_size);
+  trim(lock, conditions);
+  return true;
+}
+
+void* ExtentPool::reserve(std::size_t size, std::size_t alignment) noexcept {
+  Lock lock = enter();
+  const Extent* extent = take_clean(lock, size, alignment);
+  return extent == nullptr ? nullptr : extent->pages.data();
+}
+
+void ExtentPool::commit(std::size_t size, const Conditions& conditions) noexcept {
+  Lock lock = enter();
+  add_live(size);
+  trim(lock, conditions);
+}
+
+bool ExtentPool::decommit(Range pages) noexcept {
+  if (!empty_pages(pages, false)) return false;
+  const Lock lock = enter();
+  live_ -= pages.size();
+  released_ += pages.size();
+  return true;
+}
+
+std::size_t ExtentPool::room_to_retain(std::size_t live) const noexcept {
+  const std::size_t most_live = std::max(peak(), live);
+  return most_live - live + std::max(most_live / kPeakPerSlack, kLeastSlack);
+}
+
+bool ExtentPool::trim(const Conditions& conditions) noexcept {
+  Lock lock = enter();
+  return trim(lock, conditions);
+}
+
+bool ExtentPool::trim(Lock& lock, const Conditions& conditions, std::size_t soon_live) noexcept {
+  bool released = false;
+  while (Extent* oldest = extents_.oldest_retained()) {
+    const std::size_t most = std::min(conditions.budget, room_to_retain(live_ + soon_live));
+    Range pages = oldest->pages;
+    if (conditions.now - oldest->freed_at < conditions.idle_time) {
+      if (extents_.retained_bytes() <= most) break;
+      const std::size_t excess = align_up(extents_.retained_bytes() - most, kLeastRelease);
+      pages.begin = pages.end - std::min(excess, pages.size());
+    }
+    Extent* part = extents_.hold_part(*oldest, pages);
+    if (part == nullptr) extents_.hold(*(part = oldest));
+    release(lock, *part, false);
+    released = true;
+  }
+  return released;
+}
+
+void ExtentPool::release(Lock& lock, Extent& extent, bool afresh) noexcept {
+  lock.unlock();
+  const bool emptied = empty_pages(extent.pages, afresh);
+  lock.lock();
+  // Addresses that the system will not map again stay held.
+  if (!emptied) return;
+  released_ += extent.pages.size();
+  extents_.make_clean(extent);
+}
+
+ExtentPool::Totals ExtentPool::totals() noexcept {
+  const Lock lock = enter();
+  return {live_, extents_.retained_bytes(), reused_blocks_, fresh_blocks_, released_};
+}
+
+}  // namespace vgsafe::pool
