@@ -1,0 +1,1 @@
+libcore_la_SOURCES += %D%/heap_blocks.h %D%/tool.h
