@@ -26,7 +26,7 @@ EXTRA_DIST = .clang-format .clang-tidy LICENSE docs pytest.ini scripts \
 BENCH_SUITES =
 BENCH_NEEDS =
 # Flags that clang-tidy needs beyond AM_CPPFLAGS.
-LINT_CPPFLAGS = $(OPAL_CPPFLAGS)
+LINT_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 # Targets to run after installing and after uninstalling.
 INSTALL_HOOKS =
 UNINSTALL_HOOKS =

@@ -5,6 +5,7 @@ AC_CONFIG_SRCDIR([opal_memory_vgsafe/cache/cache.h])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
+AC_SUBST([VERSION_NUMBERS], [`echo $PACKAGE_VERSION | tr . ,`])
 
 AC_PROG_CC
 AC_PROG_CXX
@@ -20,6 +21,7 @@ VGSAFE_NEED_HEADER([span], [g++ (version 11 or later)])
 VGSAFE_NEED_HEADER([boost/intrusive/set.hpp], [libboost-dev])
 VGSAFE_NEED_HEADER([linux/userfaultfd.h], [linux-libc-dev])
 VGSAFE_NEED_HEADER([valgrind/valgrind.h], [valgrind])
+PKG_CHECK_MODULES([URING], [liburing], [], [VGSAFE_MISSING([liburing], [liburing-dev])])
 
 VGSAFE_OPENMPI
 VGSAFE_VALGRIND

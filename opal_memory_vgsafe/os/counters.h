@@ -20,7 +20,10 @@ struct Counter {
     count.fetch_add(amount, std::memory_order_relaxed);
   }
   void subtract(std::uint64_t amount = 1) noexcept { add(-amount); }
-  // Cheaper than add(), for a counter whose writers all hold one lock.
+  // These two are cheaper, for a counter whose writers all hold one lock.
+  void add_alone(std::uint64_t amount) noexcept {
+    set(count.load(std::memory_order_relaxed) + amount);
+  }
   void set(std::uint64_t value) noexcept { count.store(value, std::memory_order_relaxed); }
   std::uint64_t value() const noexcept {
     return compute != nullptr ? compute() : count.load(std::memory_order_relaxed);

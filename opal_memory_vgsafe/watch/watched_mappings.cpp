@@ -1,0 +1,137 @@
+#include "watch/watched_mappings.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "watch/static_data.h"
+#include "watch/userfault.h"
+
+namespace vgsafe::watch {
+namespace {
+
+using userfault::Probe;
+
+constexpr std::size_t kMostCalmPieces = 16384;
+constexpr std::chrono::milliseconds kRefusalLifetime{100};
+
+// brk grows the heap by a new mapping if the top one is watched, and the two never merge. An
+// unwatched top page grows instead, and what is watched of it later joins the rest.
+Range without_heap_top(Range mapping, Range pages) noexcept {
+  const Address top = align_up(static_cast<Address>(syscall(SYS_brk, 0)), page_size());
+  if (mapping.end == top && pages.end < top) mapping.end -= page_size();
+  return mapping;
+}
+
+}  // namespace
+
+void WatchedMappings::follow(const ReleaseLog& log) {
+  log.catch_up(position_, [this](Release release) {
+    if (release.kind == Release::Kind::unmapped) watched_.remove(release.range);
+    if (release.kind == Release::Kind::settled) {
+      calm_.add(release.range);
+    } else {
+      calm_.remove(release.range);
+    }
+  });
+  if (calm_.piece_count() > kMostCalmPieces) calm_.clear();
+}
+
+Range WatchedMappings::room_around(Range pages) {
+  const Range mappings = watched_.pieces_holding(pages);
+  // The program is using these pages, so it has finished any discard of them.
+  return mappings.empty() ? Range{} : calm_.add(pages).intersect(mappings);
+}
+
+Refusal WatchedMappings::watch(int descriptor, Range pages, std::size_t most_mappings) {
+  if (refused_.overlaps(pages)) {
+    if (std::chrono::steady_clock::now() < refusals_expire_) return Refusal::file_or_shared;
+    refused_.clear();
+  }
+  if (watched_.piece_count() >= most_mappings) return Refusal::mapping_limit;
+
+  for (Address next = pages.begin; next < pages.end; next = watched_.piece_at(next).end) {
+    if (!watched_.piece_at(next).empty()) continue;
+    if (static_data().contains(next) && watch_static_data(descriptor, {next, pages.end})) continue;
+    MappingReader reader;
+    const Mapping mapping = reader.from(next);
+    if (!mapping.range.contains(next)) return Refusal::file_or_shared;
+    if (!mapping.private_anonymous) {
+      if (reader.reads_text() && !mapping.range.overlaps(static_data())) {
+        remember_refusal(mapping.range);
+      }
+      return Refusal::file_or_shared;
+    }
+    const Refusal refusal = watch_mapping(descriptor, mapping.range, {next, pages.end});
+    if (refusal != Refusal::none) return refusal;
+  }
+  return Refusal::none;
+}
+
+Refusal WatchedMappings::watch_mapping(int descriptor, Range mapping, Range pages) {
+  const Range wanted = without_heap_top(mapping, pages);
+  const Probe before = userfault::probe(descriptor, {pages.begin, pages.begin + page_size()});
+  if (before != Probe::watched && watched_.overlaps(wanted)) {
+    // Replaced unseen. Once watched again, it would confirm the pins of its predecessor.
+    ReleaseLog::instance().announce({wanted, Release::Kind::unmapped});
+    follow(ReleaseLog::instance());
+  }
+  if (const int error = userfault::watch(descriptor, wanted); error != 0) {
+    return error == ENOMEM ? Refusal::mapping_limit : Refusal::taken;
+  }
+
+  // Another thread may have unmapped or replaced a part before the watch began. The mapping that
+  // holds the caller's pages now is watched as a whole.
+  const Mapping now = MappingReader{}.from(pages.begin);
+  if (!now.range.contains(pages.begin) || !now.private_anonymous) return Refusal::file_or_shared;
+  watched_.add_separately(now.range);
+  if (before == Probe::unwatched) calm_.add(wanted.intersect(now.range));
+  return Refusal::none;
+}
+
+bool WatchedMappings::watch_static_data(int descriptor, Range pages) {
+  const Mapping mapping = MappingReader{}.from(pages.begin);
+  Range safe = mapping.range.intersect(static_data());
+  // What the program has mapped over its own data is another file than its headers are in.
+  if (safe != mapping.range || mapping.inode == 0 ||
+      mapping.inode != MappingReader{}.from(getauxval(AT_PHDR)).inode) {
+    return false;
+  }
+  // An older kernel cannot watch a file. The last page is safe all the same: it holds the end of
+  // the initialised data, so the program cannot give it up.
+  if (userfault::watch(descriptor, safe) != 0) safe.begin = static_data().end - page_size();
+  if (!safe.contains(pages.begin)) return false;
+  watched_.add_separately(safe);
+  return true;
+}
+
+void WatchedMappings::remember_refusal(Range mapping) {
+  if (refused_.piece_count() == 0 || std::chrono::steady_clock::now() >= refusals_expire_) {
+    refused_.clear();
+    refusals_expire_ = std::chrono::steady_clock::now() + kRefusalLifetime;
+  }
+  refused_.add(mapping);
+}
+
+bool WatchedMappings::confirm_by_mapping(int descriptor, Range pages) {
+  for (Address next = pages.begin; next < pages.end;) {
+    const Range recorded = watched_.piece_at(next);
+    Range part = recorded.intersect({next, pages.end});
+    if (part.empty()) return false;
+    Probe probe = userfault::probe(descriptor, part);
+    if (probe == Probe::unwatched) {
+      // Split, as by mprotect, or replaced.
+      const Mapping mapping = MappingReader{}.from(next);
+      const bool plausible = mapping.private_anonymous && mapping.range.contains(next);
+      if (plausible) probe = userfault::probe(descriptor, part = part.intersect(mapping.range));
+      if (probe == Probe::watched) watched_.add_separately(mapping.range.intersect(recorded));
+    }
+    if (probe == Probe::unwatched) ReleaseLog::instance().announce({part, Release::Kind::unmapped});
+    if (probe != Probe::watched) return false;
+    next = part.end;
+  }
+  return true;
+}
+
+}  // namespace vgsafe::watch

@@ -1,0 +1,64 @@
+// Says which memory a pin may be kept on, and announces its release in the ReleaseLog.
+//
+// To keep a pin: note the log's position, call cover(), pin, and keep the pin unless the log
+// shows a release of it since that position. To use it again: call confirm() if needs_confirming(),
+// and only then check the log once more.
+#pragma once
+
+#include <span>
+
+#include "os/doorbell.h"
+#include "os/export.h"
+#include "os/owned_space.h"
+#include "os/range.h"
+#include "os/settings.h"
+
+namespace vgsafe::watch {
+
+// The watcher runs while one of these exists. If it cannot, one message says why.
+class VGSAFE_EXPORT Watching {
+ public:
+  Watching() noexcept;
+  Watching(const Watching&) = delete;
+  Watching& operator=(const Watching&) = delete;
+  ~Watching();
+};
+
+enum class Refusal {
+  none,
+  file_or_shared,
+  valgrind,
+  no_watcher,
+  forked,
+  excluded,       // By the `watch` parameter.
+  taken,          // The program has a userfaultfd of its own on it.
+  mapping_limit,  // Watched mappings cannot merge, so their number is capped.
+};
+
+struct Coverage {
+  Refusal refusal = Refusal::none;
+  // The pages, and those around them that may be pinned ahead of their use.
+  Range room = {};
+};
+
+// Makes sure that every release of `pages` will be announced. No system call, if it already is.
+VGSAFE_EXPORT Coverage cover(Range pages) noexcept;
+
+// False for owned memory, whose addresses no other thread can be given.
+inline bool needs_confirming(Range pages) noexcept {
+  return !owned_space::extent().contains(pages) || owned_space::disturbed(pages);
+}
+
+// One ioctl, for covered pages. True if every release of them so far has reached the log, or an
+// open writer of it.
+[[nodiscard]] VGSAFE_EXPORT bool confirm(Range pages) noexcept;
+
+// Why no memory at all is being watched, or `none`.
+VGSAFE_EXPORT Refusal why_off() noexcept;
+
+// Rung after the kernel has reported releases.
+Doorbell& release_bell() noexcept;
+
+VGSAFE_EXPORT std::span<Parameter* const> parameters() noexcept;
+
+}  // namespace vgsafe::watch
