@@ -6,9 +6,13 @@
 
 #include <cstring>
 
+// Several of Open MPI's headers declare no linkage of their own.
+extern "C" {
 #include "opal/constants.h"
+#include "opal/mca/base/mca_base_framework.h"
 #include "opal/mca/memory/memory.h"
 #include "opal/mca/mpool/mpool.h"
+}
 
 #include "os/export.h"
 

@@ -119,6 +119,7 @@ void forget_freed_blocks() noexcept {
 
 void close() noexcept {
   housekeeping().reset();
+  if (keeping_house) pool::release_all();
   keeping_house = false;
   marking = true;
 }

@@ -4,8 +4,10 @@
 
 #include <string_view>
 
+extern "C" {
 #include "opal/mca/base/mca_base_var.h"
 #include "opal/mca/memory/base/base.h"
+}
 
 namespace vgsafe::mca {
 

@@ -3,9 +3,11 @@
 #include <cinttypes>
 #include <cstdio>
 
+extern "C" {
 #include "opal/mca/base/mca_base_pvar.h"
 #include "opal/mca/base/mca_base_var.h"
 #include "opal/util/proc.h"
+}
 
 #include "cache/cache.h"
 #include "mca/tools.h"

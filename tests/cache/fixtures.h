@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 
 #include <boost/test/unit_test.hpp>
+#include <csignal>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "cache/cache.h"
