@@ -19,7 +19,9 @@ struct Install {
   const char* openmpi_version;
   const char* version;
 
-  [[nodiscard]] fs::path command() const { return bin / "vgsafe"; }
+  [[nodiscard]] fs::path plugin(const std::string& framework) const {
+    return plugins / ("mca_" + framework + "_vgsafe.so");
+  }
   [[nodiscard]] fs::path heap() const { return lib / "libvgsafe-malloc.so"; }
 };
 

@@ -1,14 +1,45 @@
 bin_PROGRAMS += vgsafe
 vgsafe_SOURCES = \
+  %D%/baseline.cpp %D%/baseline.h \
   %D%/environment.cpp %D%/environment.h \
+  %D%/files.cpp %D%/files.h \
+  %D%/findings.cpp %D%/findings.h \
+  %D%/format_html.cpp \
+  %D%/format_json.cpp \
+  %D%/format_junit.cpp \
+  %D%/format_sarif.cpp \
+  %D%/format_text.cpp \
+  %D%/formats.h \
+  %D%/inputs.cpp %D%/inputs.h \
   %D%/install.cpp %D%/install.h \
+  %D%/launch.cpp %D%/launch.h \
   %D%/main.cpp \
-  %D%/text.cpp %D%/text.h
+  %D%/massif.cpp %D%/massif.h \
+  %D%/merge.cpp %D%/merge.h \
+  %D%/options.cpp %D%/options.h \
+  %D%/placement.cpp %D%/placement.h \
+  %D%/problem_set.cpp %D%/problem_set.h \
+  %D%/process.cpp %D%/process.h \
+  %D%/progress.cpp %D%/progress.h \
+  %D%/publisher.cpp %D%/publisher.h \
+  %D%/ranks.cpp %D%/ranks.h \
+  %D%/report.cpp %D%/report.h \
+  %D%/results.cpp %D%/results.h \
+  %D%/stack.cpp %D%/stack.h \
+  %D%/status.h \
+  %D%/text.cpp %D%/text.h \
+  %D%/tool.cpp %D%/tool.h \
+  %D%/valgrind_xml.cpp %D%/valgrind_xml.h
+vgsafe_CPPFLAGS = $(AM_CPPFLAGS) $(CLI_CPPFLAGS)
+vgsafe_LDADD = $(CLI_LIBS)
+LINT_CPPFLAGS += $(CLI_CPPFLAGS)
+EXTRA_DIST += %D%/packages.txt %D%/page.mustache
+
+BUILT_SOURCES += cli/configured.h cli/page.h
+CLEANFILES += cli/configured.h cli/page.h
+$(vgsafe_OBJECTS): | cli/configured.h cli/page.h
 
 # The folders are known only to make.
-BUILT_SOURCES += cli/configured.h
-CLEANFILES += cli/configured.h
-$(vgsafe_OBJECTS): | cli/configured.h
 cli/configured.h: Makefile
 	$(AM_V_GEN)$(MKDIR_P) cli && { \
 	  echo '#pragma once'; \
@@ -18,3 +49,19 @@ cli/configured.h: Makefile
 	    ompi_info "$(OMPI_INFO)" ompi_sysconfdir "$(OMPI_SYSCONFDIR)" \
 	    ompi_version "$(OMPI_VERSION)"; \
 	} >$@
+
+cli/page.h: %D%/page.mustache
+	$(AM_V_GEN)$(MKDIR_P) cli && { \
+	  printf '#pragma once\ninline constexpr const char* kPageTemplate = R"page('; \
+	  cat $(srcdir)/%D%/page.mustache; echo ')page";'; \
+	} >$@
+
+# mpirun starts each rank through this name. The link is relative, so that the prefix can move.
+INSTALL_HOOKS += install-rank-program
+UNINSTALL_HOOKS += uninstall-rank-program
+.PHONY: install-rank-program uninstall-rank-program
+install-rank-program:
+	$(MKDIR_P) "$(DESTDIR)$(pkglibexecdir)"
+	ln -sfr "$(DESTDIR)$(bindir)/vgsafe" "$(DESTDIR)$(pkglibexecdir)/vgsafe-rank"
+uninstall-rank-program:
+	rm -f "$(DESTDIR)$(pkglibexecdir)/vgsafe-rank"
