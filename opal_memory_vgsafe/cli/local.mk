@@ -29,7 +29,8 @@ vgsafe_SOURCES = \
   %D%/status.h \
   %D%/text.cpp %D%/text.h \
   %D%/tool.cpp %D%/tool.h \
-  %D%/valgrind_xml.cpp %D%/valgrind_xml.h
+  %D%/valgrind_xml.cpp %D%/valgrind_xml.h \
+  %D%/xml_records.h
 vgsafe_CPPFLAGS = $(AM_CPPFLAGS) $(CLI_CPPFLAGS)
 vgsafe_LDADD = $(CLI_LIBS)
 LINT_CPPFLAGS += $(CLI_CPPFLAGS)

@@ -7,6 +7,11 @@
 namespace vgsafe::cli {
 namespace {
 
+// How many of the user's frames tell problems apart. Leaks often share the first few, in an
+// allocation wrapper.
+constexpr std::size_t kMostForErrors = 4;
+constexpr std::size_t kMostForLeaks = 16;
+
 // Errors of one family on one line are one mistake: `a[n] += 1` is a bad read and a bad write.
 // Baselines hold digests of these names.
 struct Family {
@@ -38,6 +43,11 @@ Family family_of(std::string_view kind, std::string_view message) {
     if (contains(message, "ninitialised byte")) return {"uninitialised", Severity::uninitialised};
     if (contains(message, "naddressable byte")) return {"access", Severity::error};
   }
+  if (contains(kind, "-")) {  // vgsafe's own, such as send-modified
+    if (kind.ends_with("-leak")) return {std::string{kind}, Severity::leak};
+    return {std::string{kind},
+            kind == "send-uninit" ? Severity::uninitialised : Severity::corruption};
+  }
   const bool corrupts = is_any(kind, {"InvalidFree", "InvalidJump"});
   return {std::string{kind} + without_numbers(message),
           corrupts ? Severity::corruption : Severity::error};
@@ -51,14 +61,12 @@ bool same_place(const FrameView& a, const FrameView& b) {
 // Visits the frames that tell problems apart: the user's, so that the path through a library does
 // not matter, and each once, so that the depth of a recursion does not.
 template <typename Visit>
-void for_each_telling_frame(const Sighting& sighting, const Visit& visit) {
-  // Leaks often share the first few frames, in an allocation wrapper.
-  constexpr std::size_t kMostForLeaks = 16;
-  const std::size_t most = sighting.kind.starts_with("Leak_") ? kMostForLeaks : 4;
+void for_each_telling_frame(std::span<const FrameView> stack, std::size_t most,
+                            const Visit& visit) {
   std::array<const FrameView*, kMostForLeaks> seen{};
   std::size_t count = 0;
   for (const bool users_only : {true, false}) {
-    for (const FrameView& frame : sighting.stack) {
+    for (const FrameView& frame : stack) {
       if (users_only && !frame.is_users()) continue;
       const auto is_repeat = [&](const FrameView* other) { return same_place(frame, *other); };
       if (std::any_of(seen.begin(), seen.begin() + count, is_repeat)) continue;
@@ -68,6 +76,13 @@ void for_each_telling_frame(const Sighting& sighting, const Visit& visit) {
     }
     if (count > 0) return;
   }
+}
+
+template <typename Visit>
+void for_each_telling_frame(const Sighting& sighting, const Visit& visit) {
+  const bool is_leak = sighting.kind.starts_with("Leak_") || sighting.kind.ends_with("-leak");
+  for_each_telling_frame(sighting.stack, is_leak ? kMostForLeaks : kMostForErrors, visit);
+  for_each_telling_frame(sighting.origin, 1, visit);
 }
 
 void append_place(std::string& key, const FrameView& frame) {

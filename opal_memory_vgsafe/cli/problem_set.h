@@ -14,6 +14,7 @@ struct Sighting {
   std::string_view kind;
   std::string_view message;
   std::span<const FrameView> stack;
+  std::span<const FrameView> origin = {};  // the call that started an MPI operation
   Rank rank;
   std::uint64_t count = 1;
   std::uint64_t leaked_bytes = 0;

@@ -1,100 +1,14 @@
 #include "cli/valgrind_xml.h"
 
 #include <algorithm>
-#include <cstring>
-#include <fstream>
 #include <pugixml.hpp>
 #include <utility>
 
 #include "cli/environment.h"
-#include "cli/text.h"
+#include "cli/xml_records.h"
 
 namespace vgsafe::cli {
 namespace {
-
-// Cuts the file into the children of its root element. Each is then parsed on its own, so memory
-// does not grow with the file, and a bad or unfinished record costs only itself.
-class Records {
- public:
-  struct Record {
-    std::string_view name;
-    std::span<char> text;
-  };
-
-  explicit Records(const std::string& file) : in_{file, std::ios::binary} {
-    if (!in_) refuse("cannot read {}: {}", file, std::strerror(errno));
-  }
-
-  // The root's own tags come as records too, named "valgrindoutput" and "/valgrindoutput".
-  std::optional<Record> next() {
-    do {
-      if (auto record = cut()) return record;
-    } while (refill() || skip_to_next_error());
-    return std::nullopt;
-  }
-
-  [[nodiscard]] bool skipped_text() const { return skipped_text_; }
-
- private:
-  static constexpr std::size_t kChunk = std::size_t{128} << 10;
-  static constexpr std::size_t kLargestRecord = std::size_t{32} << 20;
-  static constexpr int kMostSkips = 100;
-
-  std::optional<Record> cut() {
-    const std::string_view rest{buffer_.data() + begin_, end_ - begin_};
-    const std::size_t open = rest.find('<');
-    const std::size_t close = rest.find('>', open);
-    if (close == std::string_view::npos) return std::nullopt;
-    const std::string_view name = rest.substr(open + 1, close - open - 1);
-    std::size_t length = close + 1;
-    const bool stands_alone =
-        name == "valgrindoutput" || name.ends_with('/') || starts_with_any(name, {"/", "?", "!"});
-    if (!stands_alone) {
-      end_tag_.assign("</").append(name).append(">");
-      const void* found =
-          memmem(rest.data() + close, rest.size() - close, end_tag_.data(), end_tag_.size());
-      if (found == nullptr) return std::nullopt;
-      length = static_cast<const char*>(found) - rest.data() + end_tag_.size();
-    }
-    if (started_ && !trim(rest.substr(0, open)).empty()) skipped_text_ = true;
-    started_ = true;
-    const Record record{name, {buffer_.data() + begin_ + open, length - open}};
-    begin_ += length;
-    return record;
-  }
-
-  bool refill() {
-    std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
-    end_ -= std::exchange(begin_, 0);
-    if (end_ == buffer_.size()) {
-      if (end_ >= kLargestRecord) return false;
-      buffer_.resize(2 * end_);
-    }
-    in_.read(buffer_.data() + end_, static_cast<std::streamsize>(buffer_.size() - end_));
-    end_ += in_.gcount();
-    return in_.gcount() > 0;
-  }
-
-  // Gets past a record that never ends, as when two processes wrote to one file.
-  bool skip_to_next_error() {
-    const std::string_view rest{buffer_.data(), end_};
-    const std::size_t stuck = rest.find('<');
-    const std::size_t next = rest.find("<error>", stuck + 1);
-    if (next == std::string_view::npos || ++skips_ > kMostSkips) return false;
-    begin_ = next;
-    skipped_text_ = true;
-    return true;
-  }
-
-  std::ifstream in_;
-  std::vector<char> buffer_ = std::vector<char>(kChunk);
-  std::size_t begin_ = 0;
-  std::size_t end_ = 0;
-  std::string end_tag_;
-  int skips_ = 0;
-  bool started_ = false;
-  bool skipped_text_ = false;
-};
 
 std::string_view text_of(pugi::xml_node node) { return node.child_value(); }
 std::string_view text_of(pugi::xml_node node, const char* child) { return node.child_value(child); }
@@ -115,9 +29,28 @@ void read_frames(pugi::xml_node stack, std::vector<FrameView>& frames) {
   }
 }
 
+// vgsafe's MPI checks put "vgsafe[KIND]: words" in the name of a frame, or of a block.
+struct MpiError {
+  std::string_view kind;
+  std::string_view words;
+};
+
+std::optional<MpiError> mpi_error_in(std::string_view text) {
+  constexpr std::string_view kMark = "vgsafe[";
+  const std::size_t mark = text.find(kMark);
+  const std::size_t end = text.find("]: ", mark);
+  if (end == std::string_view::npos) return std::nullopt;
+  std::string_view words = text.substr(end + 3);
+  if (mark > 0 && text[mark - 1] == '(') words = words.substr(0, words.rfind(") of size"));
+  return MpiError{text.substr(mark + kMark.size(), end - mark - kMark.size()), words};
+}
+
+bool is_message(const FrameView& frame) { return frame.function.starts_with("vgsafe["); }
+
 Stack read_stack(pugi::xml_node stack) {
   std::vector<FrameView> frames;
   read_frames(stack, frames);
+  std::erase_if(frames, is_message);
   return {frames.begin(), frames.end()};
 }
 
@@ -149,6 +82,15 @@ std::vector<Detail> read_details(pugi::xml_node error) {
   return details;
 }
 
+// Memcheck's remarks on an MPI error, without what only served to carry it.
+std::vector<Detail> read_mpi_details(pugi::xml_node error, bool has_origin) {
+  std::vector<Detail> details = read_details(error);
+  if (details.empty()) return details;
+  std::string& text = details.front().text;
+  text = has_origin ? "The operation was started" : text.substr(0, text.find(" (vgsafe["));
+  return details;
+}
+
 class Reader {
  public:
   Reader(Rank rank, std::size_t order, ProblemSet& problems) : order_{order}, problems_{problems} {
@@ -156,7 +98,7 @@ class Reader {
   }
 
   XmlProcess read(const std::string& file) {
-    Records records{file};
+    XmlRecords records{file};
     while (const auto record = records.next()) {
       if (record->name == "valgrindoutput") {
         if (open_) process_.damaged = true;
@@ -223,13 +165,47 @@ class Reader {
     if (sighting.kind.empty() || !error.child("error").empty()) {
       process_.damaged = true;
     } else if (!sighting.kind.starts_with("Leak_")) {
+      translate_mpi_error(error, sighting);
       Problem& problem = problems_.add(sighting);
       counted_[error.child("unique").text().as_ullong()] = {&problem, 1};
     } else if (!leaked_by_script_tool()) {
+      std::erase_if(frames_, is_message);
+      sighting.stack = frames_;
       sighting.count = headline.child("leakedblocks").text().as_ullong();
       sighting.leaked_bytes = headline.child("leakedbytes").text().as_ullong();
       problems_.add(sighting);
     }
+  }
+
+  void translate_mpi_error(pugi::xml_node error, Sighting& sighting) {
+    const std::string_view remark = text_of(error, "auxwhat");
+    const pugi::xml_node second_stack = error.child("stack").next_sibling("stack");
+    std::optional<MpiError> found;
+    if (sighting.kind == "MismatchedFree") {
+      read_frames(second_stack, origin_);
+      for (const auto* frames : {&origin_, &frames_}) {
+        const auto frame = std::find_if(frames->begin(), frames->end(), is_message);
+        if (frame != frames->end()) found = mpi_error_in(frame->function);
+      }
+    } else {
+      const bool named = !frames_.empty() && is_message(frames_.front());
+      found = mpi_error_in(named ? frames_.front().function : remark);
+    }
+    const bool has_origin = found && contains(remark, "note on");
+    if (found) {
+      sighting.kind = found->kind;
+      sighting.message = found->words;
+      sighting.details = [=] { return read_mpi_details(error, has_origin); };
+    }
+    if (has_origin && found->kind.ends_with("-leak")) {
+      read_frames(second_stack, frames_);  // The first is only that of MPI_Finalize.
+      sighting.details = [] { return std::vector<Detail>{}; };
+    } else if (has_origin) {
+      read_frames(second_stack, origin_);
+      sighting.origin = origin_;
+    }
+    std::erase_if(frames_, is_message);
+    sighting.stack = frames_;
   }
 
   // A job script's shell and tools leave their memory to the system by design.
@@ -260,6 +236,7 @@ class Reader {
   bool open_ = false;
   pugi::xml_document document_;
   std::vector<FrameView> frames_;
+  std::vector<FrameView> origin_;
   std::unordered_map<std::uint64_t, Counted> counted_;  // by <unique>
 };
 

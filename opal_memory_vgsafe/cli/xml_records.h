@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstring>
+#include <fstream>
+#include <span>
+#include <utility>
+
+#include "cli/status.h"
+#include "cli/text.h"
+
+namespace vgsafe::cli {
+
+// Cuts the file into the children of its root element. Each is then parsed on its own, so memory
+// does not grow with the file, and a bad or unfinished record costs only itself.
+class XmlRecords {
+ public:
+  struct Record {
+    std::string_view name;
+    std::span<char> text;
+  };
+
+  explicit XmlRecords(const std::string& file) : in_{file, std::ios::binary} {
+    if (!in_) refuse("cannot read {}: {}", file, std::strerror(errno));
+  }
+
+  // The root's own tags come as records too, named "valgrindoutput" and "/valgrindoutput".
+  std::optional<Record> next() {
+    do {
+      if (auto record = cut()) return record;
+    } while (refill() || skip_to_next_error());
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool skipped_text() const { return skipped_text_; }
+
+ private:
+  static constexpr std::size_t kChunk = std::size_t{128} << 10;
+  static constexpr std::size_t kLargestRecord = std::size_t{32} << 20;
+  static constexpr int kMostSkips = 100;
+
+  std::optional<Record> cut() {
+    const std::string_view rest{buffer_.data() + begin_, end_ - begin_};
+    const std::size_t open = rest.find('<');
+    const std::size_t close = rest.find('>', open);
+    if (close == std::string_view::npos) return std::nullopt;
+    const std::string_view name = rest.substr(open + 1, close - open - 1);
+    std::size_t length = close + 1;
+    const bool stands_alone =
+        name == "valgrindoutput" || name.ends_with('/') || starts_with_any(name, {"/", "?", "!"});
+    if (!stands_alone) {
+      end_tag_.assign("</").append(name).append(">");
+      const void* found =
+          memmem(rest.data() + close, rest.size() - close, end_tag_.data(), end_tag_.size());
+      if (found == nullptr) return std::nullopt;
+      length = static_cast<const char*>(found) - rest.data() + end_tag_.size();
+    }
+    if (started_ && !trim(rest.substr(0, open)).empty()) skipped_text_ = true;
+    started_ = true;
+    const Record record{name, {buffer_.data() + begin_ + open, length - open}};
+    begin_ += length;
+    return record;
+  }
+
+  bool refill() {
+    std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+    end_ -= std::exchange(begin_, 0);
+    if (end_ == buffer_.size()) {
+      if (end_ >= kLargestRecord) return false;
+      buffer_.resize(2 * end_);
+    }
+    in_.read(buffer_.data() + end_, static_cast<std::streamsize>(buffer_.size() - end_));
+    end_ += in_.gcount();
+    return in_.gcount() > 0;
+  }
+
+  // Gets past a record that never ends, as when two processes wrote to one file.
+  bool skip_to_next_error() {
+    const std::string_view rest{buffer_.data(), end_};
+    const std::size_t stuck = rest.find('<');
+    const std::size_t next = rest.find("<error>", stuck + 1);
+    if (next == std::string_view::npos || ++skips_ > kMostSkips) return false;
+    begin_ = next;
+    skipped_text_ = true;
+    return true;
+  }
+
+  std::ifstream in_;
+  std::vector<char> buffer_ = std::vector<char>(kChunk);
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+  std::string end_tag_;
+  int skips_ = 0;
+  bool started_ = false;
+  bool skipped_text_ = false;
+};
+
+}  // namespace vgsafe::cli
