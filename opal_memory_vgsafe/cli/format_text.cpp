@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "cli/environment.h"
 #include "cli/formats.h"
 #include "cli/text.h"
 
@@ -41,6 +40,11 @@ class Writer {
       line("{} {}", paint(kRed, "failed:"), failure.describe());
     });
     for (const std::string& note : report.notes) line("note: {}", note);
+    if (!report.heaps.empty()) {
+      line("plots: {}", report.page.empty() ? "add --html FILE" : report.page);
+    } else if (report.new_problems() > 0 && !report.page.empty()) {
+      line("page: {}", report.page);
+    }
     std::string where = report.tool;
     if (!report.folder.empty()) where += (where.empty() ? "" : ", ") + report.folder;
     if (report.earlier_runs > 0)
@@ -115,9 +119,6 @@ class Writer {
       line("  {:>10}  {:>6}  {}", size_text(holder.bytes), top.share(holder), holder.place);
     });
     line("");
-    if (!report.folder.empty()) {
-      line("Plots: vgsafe report {} --html heap.html", shell_quote(report.folder));
-    }
   }
 
   void tool_files(const Report& report) {

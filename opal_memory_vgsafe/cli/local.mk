@@ -1,6 +1,7 @@
 bin_PROGRAMS += vgsafe
 vgsafe_SOURCES = \
   %D%/baseline.cpp %D%/baseline.h \
+  %D%/doctor.cpp %D%/doctor.h \
   %D%/environment.cpp %D%/environment.h \
   %D%/files.cpp %D%/files.h \
   %D%/findings.cpp %D%/findings.h \
@@ -35,6 +36,15 @@ vgsafe_CPPFLAGS = $(AM_CPPFLAGS) $(CLI_CPPFLAGS)
 vgsafe_LDADD = $(CLI_LIBS)
 LINT_CPPFLAGS += $(CLI_CPPFLAGS)
 EXTRA_DIST += %D%/packages.txt %D%/page.mustache
+
+dist_man1_MANS = %D%/vgsafe.1
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = %D%/completion/vgsafe
+
+pkglibexec_PROGRAMS = vgsafe-probe
+vgsafe_probe_SOURCES = %D%/probe.cpp
+vgsafe_probe_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(URING_CFLAGS)
+vgsafe_probe_LDADD = libvgsafe.la $(MPI_LIBS) $(URING_LIBS) -ldl
 
 BUILT_SOURCES += cli/configured.h cli/page.h
 CLEANFILES += cli/configured.h cli/page.h

@@ -1,3 +1,4 @@
+#include "cli/doctor.h"
 #include "cli/environment.h"
 #include "cli/install.h"
 #include "cli/launch.h"
@@ -20,6 +21,7 @@ int dispatch(std::string_view name, const Words& arguments) {
         fmt::format("vgsafe {}, for Open MPI {}\n", install().version, install().openmpi_version));
   }
   if (options.command == "env") return say(shell_setup());
+  if (options.command == "doctor") return run_doctor(options);
   if (options.command == "run") return run_job(options);
   if (options.command == "exec") return exec_rank(options);
   const Inputs inputs =

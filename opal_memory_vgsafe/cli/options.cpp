@@ -99,8 +99,9 @@ std::string help_for(const std::string& command) {
        " [OPTION...] [DIR|FILE...]\n\nMerges a run's results, or Valgrind XML and Massif files. Of "
        "several runs in DIR, it takes the\nlatest. The default is vgsafe-results."},
       {"doctor",
-       "\n\nSays whether vgsafe is active here, and if not, why and what to type. It exits with 1 "
-       "if not."},
+       " [--mca NAME VALUE]...\n\nSays whether vgsafe is active in jobs started from this shell, "
+       "and if not, why and what to "
+       "type.\nIt exits with 1 if not. Give it the --mca options that you give mpirun."},
       {"env",
        "\n\nPrints the commands that set up a POSIX shell for this install, without selecting "
        "vgsafe.\nUse it as: eval \"$(vgsafe env)\""}};
@@ -130,6 +131,7 @@ std::vector<po::option> claim_foreign(Words& rest, const std::string& command,
   if (!word.starts_with('-') || word == "-") {
     return claim("(operands)", command == "report" ? 1 : rest.size());
   }
+  if (command == "doctor" && is_any(word, {"--mca", "-mca"})) return claim("(mpirun)", 3);
   if (command != "run" && command != "exec") return {};
   const std::size_t dashes = word.starts_with("--") ? 2 : 1;
   const std::size_t equals = word.find('=');

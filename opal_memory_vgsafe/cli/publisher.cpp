@@ -13,6 +13,8 @@
 namespace vgsafe::cli {
 namespace {
 
+constexpr const char* kSavedPage = "report.html";
+
 std::string render(const std::string& format, const Report& report) {
   if (format == "html") return as_html(report);
   if (format == "json") return as_json(report);
@@ -64,16 +66,20 @@ void Publisher::publish(const Report& report, std::FILE* terminal) const {
 }
 
 Status Publisher::report_on(const Inputs& inputs, std::FILE* terminal) const {
-  const Report report = prepare(inputs);
+  Report report = prepare(inputs);
+  if (inputs.run && fs::exists(*inputs.run / kSavedPage)) {
+    report.page = printable((*inputs.run / kSavedPage).native());
+  }
   publish(report, terminal);
   return report.status();
 }
 
 Status Publisher::finish_run(const fs::path& run) const {
-  const Report report = prepare(find_inputs({run}));
+  Report report = prepare(find_inputs({run}));
+  report.page = printable((run / kSavedPage).native());
   publish(report, stderr);
   replace_file(run / kSavedReport, as_json(report));
-  replace_file(run / "report.html", as_html(report));
+  replace_file(run / kSavedPage, as_html(report));
   return report.status();
 }
 

@@ -127,7 +127,8 @@ Ending run_rank(const CheckOptions& check, const Words& command, const fs::path&
     setenv("LD_PRELOAD", put_first(install().heap(), variable("LD_PRELOAD")).c_str(), 1);
   Child::Setup setup{program, command};
   if (record.checked && check.uses_valgrind()) {
-    setenv("PYTHONMALLOC", "malloc", 0);  // or Python's own pools hide its objects from the tool
+    setenv("PYTHONMALLOC", "malloc", 0);    // or Python's own pools hide its objects from the tool
+    setenv("HWLOC_COMPONENTS", "-x86", 0);  // or every rank prints that it cannot work here
     setup = {find_valgrind(), valgrind_command(check, folder, record.followed)};
     setup.arguments.push_back(program);
     setup.arguments.insert(setup.arguments.end(), command.begin() + 1, command.end());
