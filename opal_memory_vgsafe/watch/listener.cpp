@@ -50,7 +50,7 @@ void unwatch_all(int descriptor, ReleaseLog& log) noexcept {
   const auto unwatch_if_ours = [descriptor](Range pages) {
     if (userfault::watch(descriptor, pages) == 0) userfault::unwatch(descriptor, pages);
   };
-  unwatch_if_ours(static_data());
+  unwatch_if_ours(static_data().pages);
   MappingReader reader;
   Range last;
   for (Mapping mapping; !(mapping = reader.from(last.end)).range.empty(); last = mapping.range) {

@@ -19,7 +19,7 @@ enum class Probe {
   unwatched,  // No single watched mapping holds the pages.
   lost,       // The program has closed the descriptor.
 };
-// For private anonymous memory only. Changes nothing.
+// Changes nothing in private memory.
 Probe probe(int descriptor, Range pages) noexcept;
 
 // Moves waiting events to the log, which lets the releasing threads go on.

@@ -53,12 +53,13 @@ Refusal WatchedMappings::watch(int descriptor, Range pages, std::size_t most_map
 
   for (Address next = pages.begin; next < pages.end; next = watched_.piece_at(next).end) {
     if (!watched_.piece_at(next).empty()) continue;
-    if (static_data().contains(next) && watch_static_data(descriptor, {next, pages.end})) continue;
+    if (static_data().pages.contains(next) && watch_static_data(descriptor, {next, pages.end}))
+      continue;
     MappingReader reader;
     const Mapping mapping = reader.from(next);
     if (!mapping.range.contains(next)) return Refusal::file_or_shared;
     if (!mapping.private_anonymous) {
-      if (reader.reads_text() && !mapping.range.overlaps(static_data())) {
+      if (reader.reads_text() && !mapping.range.overlaps(static_data().pages)) {
         remember_refusal(mapping.range);
       }
       return Refusal::file_or_shared;
@@ -92,15 +93,14 @@ Refusal WatchedMappings::watch_mapping(int descriptor, Range mapping, Range page
 
 bool WatchedMappings::watch_static_data(int descriptor, Range pages) {
   const Mapping mapping = MappingReader{}.from(pages.begin);
-  Range safe = mapping.range.intersect(static_data());
+  Range safe = mapping.range.intersect(static_data().pages);
   // What the program has mapped over its own data is another file than its headers are in.
   if (safe != mapping.range || mapping.inode == 0 ||
       mapping.inode != MappingReader{}.from(getauxval(AT_PHDR)).inode) {
     return false;
   }
-  // An older kernel cannot watch a file. The last page is safe all the same: it holds the end of
-  // the initialised data, so the program cannot give it up.
-  if (userfault::watch(descriptor, safe) != 0) safe.begin = static_data().end - page_size();
+  // An older kernel cannot watch a file.
+  if (userfault::watch(descriptor, safe) != 0) safe = static_data().last_page;
   if (!safe.contains(pages.begin)) return false;
   watched_.add_separately(safe);
   return true;
@@ -119,7 +119,8 @@ bool WatchedMappings::confirm_by_mapping(int descriptor, Range pages) {
     const Range recorded = watched_.piece_at(next);
     Range part = recorded.intersect({next, pages.end});
     if (part.empty()) return false;
-    Probe probe = userfault::probe(descriptor, part);
+    Probe probe =
+        part == static_data().last_page ? Probe::watched : userfault::probe(descriptor, part);
     if (probe == Probe::unwatched) {
       // Split, as by mprotect, or replaced.
       const Mapping mapping = MappingReader{}.from(next);

@@ -175,9 +175,8 @@ Coverage cover(Range pages) noexcept {
 }
 
 bool confirm(Range pages) noexcept {
-  // The probe is for anonymous memory, and nothing but the program itself takes these addresses.
-  if (const Range data = static_data(); data.contains(pages.begin)) {
-    pages.begin = data.end;
+  if (const Range safe = static_data().last_page; safe.contains(pages.begin)) {
+    pages.begin = safe.end;
     if (pages.empty()) return true;
   }
   for (Backoff backoff; backoff.pauses() < kMostProbes; backoff.pause()) {

@@ -72,7 +72,7 @@ BOOST_FIXTURE_TEST_CASE(other_rights_register_the_union, CountingCache) {
   const Mapped memory{kMiB};
   Access last = 0;
   pins.before_pin = [&](Range, Access access) { return last = access, 0; };
-  for (const Access access : {1U, 2U, 1U, 3U, 2U}) use(memory.data(), 4096 * access, access);
+  for (const Access access : {1U, 2U, 1U, 3U, 2U}) use(memory.data(), kMiB, access);
   BOOST_TEST(last == 3U);
   BOOST_TEST(pins.made == 2U);
   BOOST_TEST(pins.held == 1U);

@@ -267,7 +267,8 @@ BOOST_AUTO_TEST_CASE(routes_of_files) {
 }
 
 BOOST_AUTO_TEST_CASE(routes_of_libraries) {
-  const char* path = TEST_LIBRARY;
+  const char* path = std::getenv("VGSAFE_TEST_LIBRARY");
+  if (path == nullptr) path = TEST_LIBRARY;
   void* library = dlopen(path, RTLD_NOW);
   BOOST_REQUIRE_MESSAGE(library != nullptr, path);
   char* array = static_cast<char*>(dlsym(library, "array"));
