@@ -40,6 +40,8 @@ nodist_EXTRA_libvgsafe_la_SOURCES = link-as-c++.cpp
 libvgsafe_la_LIBADD = libcore.la
 libvgsafe_la_LDFLAGS = $(RESIDENT_LDFLAGS) -Wl,-Bsymbolic-functions
 
+# First, since the other folders add to the memory plugin.
+include opal_memory_vgsafe/mca/local.mk
 include opal_memory_vgsafe/os/local.mk
 include opal_memory_vgsafe/watch/local.mk
 include opal_memory_vgsafe/cache/local.mk
@@ -50,7 +52,6 @@ include opal_memory_vgsafe/api/local.mk
 include opal_memory_vgsafe/heap/local.mk
 include opal_memory_vgsafe/mpicheck/local.mk
 include opal_memory_vgsafe/transports/local.mk
-include opal_memory_vgsafe/mca/local.mk
 include opal_memory_vgsafe/cli/local.mk
 include include/local.mk
 include examples/local.mk
