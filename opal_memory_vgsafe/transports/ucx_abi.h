@@ -1,0 +1,34 @@
+// The little of UCX's public ABI that vgsafe needs, so that it builds without UCX.
+// A unit test compares it with ucm/api/ucm.h and ucp/api/ucp.h.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+
+namespace vgsafe::transports::ucx {
+
+// Zero is success.
+using Status = std::int8_t;
+
+inline constexpr int kUnmappedEvent = 1 << 17;
+inline constexpr int kPrintValues = 1;
+
+// The start of ucm_global_opts, which holds the UCX_MEM_ variables.
+struct MemoryOptions {
+  int log_level;
+  int events;
+  int mmap_hook_mode;
+  int malloc_hooks;
+  int malloc_reloc;
+};
+
+using Handler = void(int event_type, void* event, void* argument);
+using SetHandler = Status(int events, int priority, Handler* handler, void* argument);
+using UnsetHandler = void(int events, Handler* handler, void* argument);
+using ReportUnmapped = void(void* start, std::size_t size);
+
+using ReadConfig = Status(const char* prefix, const char* file, void** config);
+using PrintConfig = void(const void* config, std::FILE* stream, const char* title, int flags);
+using ReleaseConfig = void(void* config);
+
+}  // namespace vgsafe::transports::ucx

@@ -1,0 +1,34 @@
+// UCX as this process has loaded it: its switches, and the guard of its caches.
+#pragma once
+
+#include "transports/buffer_guard.h"
+
+namespace vgsafe::transports::ucx {
+
+// Works whether UCX is loaded yet or not. `reason` completes "because ... they would be stale".
+void turn_caches_off(const char* reason) noexcept;
+
+// Valgrind and the sanitizers release their heap where UCX's hooks cannot hear it, and so would
+// leave stale entries for the buffers that Open MPI and UCX allocate themselves.
+void turn_caches_off_under_tools() noexcept;
+
+// Where its hooks on mmap fail, UCX replaces malloc, and is then handed blocks that it did not
+// make. After this it does without a cache instead. Call it once UCX is loaded.
+void keep_malloc() noexcept;
+
+// For a job that sends through UCX. Null if UCX can have no cache.
+BufferGuard* guard() noexcept;
+
+// Memory domains that are opened while this exists get no cache.
+class WithoutCaches {
+ public:
+  WithoutCaches() noexcept;
+  WithoutCaches(const WithoutCaches&) = delete;
+  WithoutCaches& operator=(const WithoutCaches&) = delete;
+  ~WithoutCaches();
+
+ private:
+  int events_before_ = 0;
+};
+
+}  // namespace vgsafe::transports::ucx

@@ -1,0 +1,109 @@
+#include "transports/ucx_thresholds.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <initializer_list>
+#include <string>
+#include <utility>
+
+#include "transports/loaded_library.h"
+#include "transports/ucx_abi.h"
+
+namespace vgsafe::transports::ucx {
+namespace {
+
+using Units = std::initializer_list<std::pair<std::string_view, double>>;
+
+constexpr double kKibi = 1024;
+constexpr double kMebi = kKibi * kKibi;
+// Well past any automatic threshold.
+constexpr double kLarge = kMebi;
+
+// The lowest figures that UCX assumes for any processor. Its second protocol engine, the default
+// since 1.16, reckons with a faster lookup than its first.
+constexpr double kCopyBandwidth = 5000 * kMebi;
+constexpr double kFirstLookupTime = 180e-9;
+constexpr double kSecondLookupTime = 50e-9;
+
+std::string_view value_of(std::string_view configuration, const std::string& name) {
+  for (const char* prefix : {"UCX_MPI_", "UCX_"}) {
+    const std::string key = prefix + name + '=';
+    const std::size_t at = configuration.find(key);
+    if (at == std::string_view::npos) continue;
+    configuration.remove_prefix(at + key.size());
+    return configuration.substr(0, configuration.find('\n'));
+  }
+  return {};
+}
+
+double quantity(std::string_view text, Units units, double automatic) {
+  if (text == "auto") return automatic;
+  double number = 0;
+  const char* end = std::from_chars(text.begin(), text.end(), number).ptr;
+  for (const auto& [unit, factor] : units) {
+    if (unit == std::string_view{end, text.end()}) return number * factor;
+  }
+  return 0;
+}
+
+// One size, or a list such as "intra:auto,inter:8K".
+double least_size(std::string_view list, double automatic) {
+  const Units units{{"", 1}, {"K", kKibi}, {"M", kMebi}, {"G", kMebi * kKibi}};
+  const std::size_t comma = list.find(',');
+  const std::string_view item = list.substr(0, comma);
+  const double size = quantity(item.substr(item.find(':') + 1), units, automatic);
+  if (comma == std::string_view::npos) return size;
+  return std::min(size, least_size(list.substr(comma + 1), automatic));
+}
+
+// UCX registers a message once copying it would take longer than a lookup in its cache. Half of
+// that size leaves room for the smaller terms of its model.
+double automatic_threshold(std::string_view configuration) {
+  const bool first_engine = value_of(configuration, "PROTO_ENABLE") == "n";
+  const std::string_view lookup = value_of(configuration, "RCACHE_OVERHEAD");
+  const double usual_lookup = first_engine ? kFirstLookupTime : kSecondLookupTime;
+  return (lookup.empty() ? usual_lookup : quantity(lookup, {{"us", 1e-6}}, usual_lookup)) *
+         quantity(value_of(configuration, "BCOPY_BW"),
+                  {{"KBps", kKibi}, {"MBps", kMebi}, {"GBps", kMebi * kKibi}}, kCopyBandwidth) /
+         2;
+}
+
+}  // namespace
+
+std::size_t smallest_registered(std::string_view configuration) {
+  const std::string_view protocols = value_of(configuration, "PROTOS");
+  if (!protocols.empty() && protocols != "all") return 0;
+  const double automatic = automatic_threshold(configuration);
+  double least = kLarge;
+  for (const char* name : {"ZCOPY_THRESH", "RNDV_THRESH", "RNDV_SEND_NBR_THRESH",
+                           "RNDV_THRESH_FALLBACK", "TM_THRESH"}) {
+    least = std::min(least, least_size(value_of(configuration, name), automatic));
+  }
+  return static_cast<std::size_t>(least);
+}
+
+std::size_t smallest_registered() {
+  const LoadedLibrary library{"libucp.so.0"};
+  const auto read = library.find<ReadConfig>("ucp_config_read");
+  void* config = nullptr;
+  if (read == nullptr || read("MPI", nullptr, &config) != 0) return 0;
+
+  char* text = nullptr;
+  std::size_t size = 0;
+  if (std::FILE* stream = open_memstream(&text, &size)) {
+    library.find<PrintConfig>("ucp_config_print")(config, stream, "", kPrintValues);
+    // Older versions keep this setting in a table of the device, which is not printed.
+    if (std::getenv("UCX_RCACHE_OVERHEAD") != nullptr ||
+        std::getenv("UCX_IB_RCACHE_OVERHEAD") != nullptr) {
+      std::fputs("UCX_RCACHE_OVERHEAD=0us\n", stream);
+    }
+    std::fclose(stream);
+  }
+  library.find<ReleaseConfig>("ucp_config_release")(config);
+  const std::size_t smallest = smallest_registered({text, size});
+  std::free(text);
+  return smallest;
+}
+
+}  // namespace vgsafe::transports::ucx
