@@ -1,7 +1,7 @@
 """Real programs, with and without vgsafe."""
 
 import re
-from pathlib import Path
+import shutil
 
 import pytest
 from harness import PYTHON, SHARED_MEMORY, SOURCE, STATS, mpirun, stats
@@ -28,9 +28,7 @@ def test_netpipe_leaves_a_profile_for_each_rank(tool, whole, tmp_path):
 
 
 def test_hpc_challenge_gives_the_same_results(tmp_path):
-    settings = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
-    text = re.sub(r"(?m)^\d+(\s+Ps)", r"1\1", settings.read_text())
-    (tmp_path / "hpccinf.txt").write_text(re.sub(r"(?m)^\d+(\s+Ns)", r"600\1", text))
+    shutil.copy(SOURCE / "tests/plugin/hpccinf.txt", tmp_path)
 
     def residuals(_):
         output = tmp_path / "hpccoutf.txt"

@@ -1,0 +1,238 @@
+// The same work, in the same order, for every registration cache.
+//
+// A contender has: a constructor from (Registrar* pins, std::size_t most_regions), where null pins
+// nothing; get(start, size), put(handle) and invalidate(start, size); and a static
+// allocate_owned(size).
+#pragma once
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <barrier>
+#include <cstring>
+#include <fstream>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "benchmarks/sample.h"
+#include "cache/ring_registrar.h"
+
+namespace vgsafe::bench {
+
+inline constexpr std::size_t kUnlimited = SIZE_MAX;
+inline constexpr std::size_t kCounts[] = {1, 1000, 100000};
+
+inline char* map(std::size_t size, int sharing = MAP_PRIVATE) {
+  void* pages =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED) std::abort();
+  return static_cast<char*>(pages);
+}
+
+struct Buffer {
+  char* start;
+  std::size_t size;
+};
+
+inline std::size_t space_for(std::size_t count) { return count * 8 * page_size(); }
+
+// Uneven sizes at uneven addresses, in random order. No two share a page.
+inline std::vector<Buffer> scatter(char* space, std::size_t count) {
+  std::mt19937 random{7};
+  std::vector<Buffer> buffers(count);
+  for (Buffer& buffer : buffers) {
+    buffer = {space + random() % page_size(), page_size() + random() % (3 * page_size())};
+    space += (6 + random() % 3) * page_size();
+  }
+  std::shuffle(buffers.begin(), buffers.end(), random);
+  return buffers;
+}
+
+inline std::string cell(std::size_t regions, unsigned threads = 0) {
+  const auto plural = [](std::size_t count, const char* noun) {
+    return std::to_string(count) + noun + (count == 1 ? "" : "s");
+  };
+  return plural(regions, " region") + (threads == 0 ? "" : ", " + plural(threads, " thread"));
+}
+
+// Nanoseconds a step, as each of the threads sees it. Each has a core to itself.
+template <typename Work>
+double on_threads(unsigned threads, std::size_t steps, Work work) {
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::barrier start{threads};
+  std::atomic<double> total{0};
+  std::vector<std::jthread> running;
+  for (unsigned id = 0, core = 0; id < threads; ++id, ++core) {
+    while (core < CPU_SETSIZE && !CPU_ISSET(core, &allowed)) ++core;
+    running.emplace_back([&, id, core] {
+      cpu_set_t one{};
+      CPU_SET(core, &one);
+      sched_setaffinity(0, sizeof one, &one);
+      start.arrive_and_wait();
+      total += nanoseconds([&] { work(id); });
+    });
+  }
+  running.clear();
+  return total / threads / static_cast<double>(steps);
+}
+
+inline double resident_bytes() {
+  std::size_t pages = 0;
+  std::ifstream{"/proc/self/statm"} >> pages >> pages;
+  return static_cast<double>(pages * page_size());
+}
+
+template <typename Contender>
+class Workloads {
+ public:
+  explicit Workloads(std::string who) : who_{std::move(who)} {}
+
+  void run(std::string_view name) {
+    if (name == "owned")
+      hits("Hit on owned memory", Contender::allocate_owned(space_for(100000)), 1000000);
+    if (name == "watched") hits("Hit on watched memory", map(space_for(100000)), 100000);
+    if (name == "ioctl") bare_ioctl();
+    if (name == "shared") pinned_use("Use of a file or shared mapping, with real pins", MAP_SHARED);
+    if (name == "unwatched")
+      pinned_use("Use of any buffer with no watcher, with real pins", MAP_PRIVATE);
+    if (name == "churn") churn();
+    if (name == "release") releases();
+    if (name == "footprint") footprint();
+  }
+
+ private:
+  static void use(Contender& cache, Buffer buffer) {
+    cache.put(cache.get(buffer.start, buffer.size));
+  }
+
+  template <typename Work>
+  void time(const char* work, const std::string& which, std::size_t steps, Work body) {
+    bench::sample(work, which, who_, nanoseconds(body) / static_cast<double>(steps), "ns");
+  }
+
+  void hits(const char* work, char* space, std::size_t most_steps) {
+    for (const std::size_t count : kCounts) {
+      Contender cache{nullptr, kUnlimited};
+      const std::vector<Buffer> buffers = scatter(space, count);
+      const double slowness = nanoseconds([&] {
+        for (const Buffer buffer : buffers) use(cache, buffer);
+      });
+      // grdma's search is linear, so it gets fewer steps.
+      const std::size_t steps = slowness > 1e9 ? 2000 : count > 1 ? most_steps / 4 : most_steps;
+      std::array<std::vector<Buffer>, 2> orders;
+      std::mt19937 random{11};
+      for (auto& order : orders) {
+        while (order.size() < steps) order.push_back(buffers[random() % count]);
+      }
+      for (const unsigned threads : {1, 2}) {
+        const double each = on_threads(threads, steps, [&](unsigned id) {
+          for (const Buffer buffer : orders[id]) use(cache, buffer);
+        });
+        bench::sample(work, cell(count, threads), who_, each, "ns");
+      }
+    }
+  }
+
+  // The cheapest question that a userfaultfd answers.
+  void bare_ioctl() {
+    constexpr std::size_t kSteps = 100000;
+    const int descriptor = static_cast<int>(syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY));
+    uffdio_api api{UFFD_API, 0, 0};
+    if (ioctl(descriptor, UFFDIO_API, &api) != 0) return skip("One bare ioctl", "no userfaultfd");
+    for (const std::size_t count : kCounts) {
+      for (const unsigned threads : {1, 2}) {
+        const double each = on_threads(threads, kSteps, [&](unsigned /*id*/) {
+          uffdio_writeprotect nothing{};
+          for (std::size_t step = 0; step < kSteps; ++step)
+            ioctl(descriptor, UFFDIO_WRITEPROTECT, &nothing);
+        });
+        bench::sample("Hit on watched memory", cell(count, threads), "one bare ioctl", each, "ns");
+      }
+    }
+  }
+
+  void pinned_use(const char* work, int sharing) {
+    RingRegistrar pins{16};
+    if (pins.error() != 0) return skip(work, "no io_uring");
+    Contender cache{&pins, kUnlimited};
+    for (const std::size_t kibibytes : {68, 3000}) {
+      const Buffer buffer{map(kibibytes << 10, sharing), kibibytes << 10};
+      use(cache, buffer);
+      time(work, std::to_string(kibibytes) + " KiB", 1000, [&] {
+        for (int step = 0; step < 1000; ++step) use(cache, buffer);
+      });
+    }
+  }
+
+  // Each step leaves the number of regions as it was, or nearly.
+  void churn() {
+    constexpr std::size_t kSteps = 500;
+    for (const std::size_t count : {1000, 100000}) {
+      const std::vector<Buffer> buffers =
+          scatter(map(space_for(count + 3 * kSteps)), count + 3 * kSteps);
+      Contender cache{nullptr, count + kSteps};
+      std::size_t next = 0;
+      const auto use_new = [&](std::size_t steps) {
+        for (const std::size_t end = next + steps; next < end; ++next) use(cache, buffers[next]);
+      };
+      use_new(count);
+      time("Miss, less the pin", cell(count), kSteps, [&] { use_new(kSteps); });
+      time("Invalidation and the next miss, less the pin", cell(count), kSteps, [&] {
+        for (std::size_t step = 0; step < kSteps; ++step) {
+          cache.invalidate(buffers[step].start, buffers[step].size);
+          use(cache, buffers[step]);
+        }
+      });
+      use_new(kSteps);
+      time("Miss with an eviction, less the pin", cell(count), kSteps, [&] { use_new(kSteps); });
+    }
+  }
+
+  void releases() {
+    constexpr std::size_t kSteps = 3000;
+    const char* work = "Release of memory that was never registered";
+    Contender cache{nullptr, kUnlimited};
+    for (const bool near_a_buffer : {false, true}) {
+      char* space = map((kSteps + 2) * page_size(), MAP_PRIVATE);
+      mprotect(space, page_size(), PROT_NONE);  // Keeps it from merging with its neighbour.
+      std::memset(space += page_size(), 1, (kSteps + 1) * page_size());
+      if (near_a_buffer) use(cache, {space + kSteps * page_size(), page_size()});
+      time(work,
+           near_a_buffer ? "munmap of a page, in a mapping with a cached buffer"
+                         : "munmap of a page, elsewhere",
+           kSteps, [&] {
+             for (std::size_t step = 0; step < kSteps; ++step)
+               munmap(space + step * page_size(), page_size());
+           });
+    }
+  }
+
+  void footprint() {
+    constexpr std::size_t kCount = 30000;
+    const std::vector<Buffer> buffers = scatter(map(space_for(kCount)), kCount);
+    Contender cache{nullptr, kUnlimited};
+    use(cache, buffers[0]);
+    const double before = resident_bytes();
+    for (const Buffer buffer : buffers) use(cache, buffer);
+    const double each = (resident_bytes() - before) / kCount;
+    bench::sample("Memory for each cached region", "with the interface's own record", who_, each,
+                  "B");
+    bench::sample("Memory for each cached region", "without it", who_,
+                  each - Contender::kRecordSize, "B");
+  }
+
+  std::string who_;
+};
+
+// Usage: CONTENDER WHO WORKLOAD...
+template <typename Contender>
+void run_workloads(int argc, char** argv) {
+  for (int index = 2; index < argc; ++index) Workloads<Contender>{argv[1]}.run(argv[index]);
+}
+
+}  // namespace vgsafe::bench
