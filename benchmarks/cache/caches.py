@@ -10,7 +10,7 @@ from pathlib import Path
 from sample import BUILD, SOURCE, repeats, skip
 
 FOLDER = BUILD / "benchmarks/cache"
-COMMON = ["owned", "watched", "shared", "unwatched", "churn", "release", "footprint"]
+COMMON = ["footprint", "owned", "watched", "shared", "unwatched", "churn", "release"]
 
 
 def newest_ucx() -> Path | None:

@@ -180,8 +180,13 @@ class Workloads {
       const auto use_new = [&](std::size_t steps) {
         for (const std::size_t end = next + steps; next < end; ++next) use(cache, buffers[next]);
       };
-      use_new(count);
-      time("Miss, less the pin", cell(count), kSteps, [&] { use_new(kSteps); });
+      // The first round brings the cache's own memory in.
+      use_new(count + kSteps);
+      for (next = count; next < count + kSteps; ++next)
+        cache.invalidate(buffers[next].start, buffers[next].size);
+      next = count;
+      use_new(1);
+      time("Miss, less the pin", cell(count), kSteps - 1, [&] { use_new(kSteps - 1); });
       time("Invalidation and the next miss, less the pin", cell(count), kSteps, [&] {
         for (std::size_t step = 0; step < kSteps; ++step) {
           cache.invalidate(buffers[step].start, buffers[step].size);

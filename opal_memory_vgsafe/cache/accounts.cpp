@@ -8,7 +8,7 @@
 #include <cinttypes>
 #include <cstdio>
 
-#include "cache/cache_group.h"
+#include "cache/cache.h"
 #include "os/message.h"
 
 namespace vgsafe::accounts {
@@ -26,7 +26,7 @@ constinit Counter uncached_while_released{
 namespace {
 
 constinit Counter hits{"hits", "Uses that a kept registration served", Counter::Kind::total,
-                       []() noexcept { return CacheGroup{}.hits(); }};
+                       Lane::hits};
 // In the order of watch::Refusal.
 constinit std::array<Counter, 7> refused{{
     {"uncached_file", "Uses of file, shared or device mappings"},
@@ -84,12 +84,12 @@ bool budget_allows(std::size_t size) noexcept {
          regions.value() < max_regions.value();
 }
 
-void explain_limit(std::size_t size, bool over_budget) noexcept {
+void explain_limit(std::size_t size) noexcept {
   if (!explained.first()) return;
   std::array<char, 400> limit{};
   rlimit locked{};
   getrlimit(RLIMIT_MEMLOCK, &locked);
-  if (over_budget) {
+  if (!budget_allows(size)) {
     const Parameter& budget = regions.value() >= max_regions.value() ? max_regions : max_pinned;
     std::snprintf(limit.data(), limit.size(), "memory_vgsafe_%s is %s: raise it with --mca",
                   budget.spec().name, budget.text().data());

@@ -22,6 +22,6 @@ bool budget_allows(std::size_t size) noexcept;
 bool budget_could_allow(std::size_t size) noexcept;
 
 // Says, once, which limit refused a registration of `size`.
-void explain_limit(std::size_t size, bool over_budget) noexcept;
+void explain_limit(std::size_t size) noexcept;
 
 }  // namespace vgsafe::accounts

@@ -22,194 +22,199 @@ bool makes_redundant(Range newer, Range older) noexcept {
   return older.contains(newer) || newer.intersect(older).size() > older.size() / 2;
 }
 
-// False if they would pass the end of the address space.
-bool pages_of(const void* start, std::size_t size, Range& pages) noexcept {
-  const Range bytes = Range::of(start, size);
-  pages = bytes.whole_pages();
-  return bytes.begin <= bytes.end && bytes.end <= pages.end;
+void tidy() noexcept {
+  CacheGroup group;
+  group.take_in_releases();
+  group.collect_idle();
 }
 
 }  // namespace
 
+struct Cache::Request {
+  // An empty buffer counts as its first byte.
+  Request(const void* start, std::size_t size, Access rights) noexcept
+      : bytes{Range::of(start, std::max<std::size_t>(size, 1))},
+        pages{bytes.whole_pages()},
+        access{rights} {}
+
+  bool wraps() const noexcept { return bytes.empty() || pages.end < bytes.end; }
+
+  Range bytes;
+  Range pages;
+  Access access;
+};
+
 struct Cache::Pinned {
   Region* region = nullptr;
   int error = 0;
-  bool over_budget = false;
 };
 
-struct Cache::Overlap {
-  Range hull;
+struct Cache::Survey {
+  ReleaseLog::Position position;
+  // A region that serves the request, already held.
+  Region* hit = nullptr;
+  // Else the regions that the buffer overlaps, and their rights.
+  Range overlapped;
   Access access = 0;
-  bool holds_all = false;
+  // With no such region: a slot for just the request.
+  Region* reserved = nullptr;
 };
 
 Cache::Cache(Registrar& registrar) noexcept
     : log_{ReleaseLog::instance()},
       registrar_{registrar},
-      slots_{sizeof(Region) + registrar.record_size()} {
+      slots_{sizeof(Region) + registrar.record_size(), Region::kAlignment},
+      housekeeping_{tidy} {
   CacheGroup{}.join(*this);
 }
 
 Cache::~Cache() {
-  if (log_.process_is_marked()) {
-    CacheGroup{}.retire_overlapping(*this, Range::everything());
-    const auto is_leaving = [this] {
-      const CacheGroup group;
-      return leaving_ != 0;
-    };
-    for (Backoff backoff; is_leaving();) backoff.pause();
-    slots_.for_each([](void* slot) {
-      if (auto& region = *static_cast<Region*>(slot); region.cache != nullptr) unpin(region);
-    });
-  }
-  CacheGroup{}.leave(*this);
+  CacheGroup{}.retire_all(*this);
+  for (Backoff backoff; !CacheGroup{}.try_leave(*this);) backoff.pause();
 }
 
 Cache::Acquired Cache::acquire_uncached(const void* start, std::size_t size,
                                         Access access) noexcept {
-  Range pages;
-  if (!pages_of(start, size, pages)) return {nullptr, EINVAL};
+  const Request request{start, size, access};
+  if (request.wraps()) return {nullptr, EINVAL};
   drop_released();
-  return pin_for_one_use(pages, access, accounts::uncached_on_request);
+  return pin_for_one_use(request, nullptr, accounts::uncached_on_request);
 }
 
 void* Cache::find(const void* start, std::size_t size, Access access) noexcept {
-  if (!log_.process_is_marked()) return nullptr;
-  const auto address = reinterpret_cast<Address>(start);
-  Region* region = nullptr;
-  {
-    CacheGroup group;
-    group.take_in_releases();
-    const auto candidate = index_.lower_bound(address + std::max<std::size_t>(size, 1));
-    if (candidate == index_.end() || !candidate->try_hold(address, size, access)) return nullptr;
-    region = &*candidate;
-    hint(address, *region);
-  }
-  return !region->needs_confirming() || confirm(*region, address, size) ? region->record()
-                                                                        : nullptr;
+  const Request request{start, size, access};
+  Region* hit = request.wraps() ? nullptr : survey(request, true, false).hit;
+  return hit != nullptr && completes_hit(*hit, request.pages) ? hit->record() : nullptr;
 }
 
 bool Cache::evict_one() noexcept {
   CacheGroup group;
   group.take_in_releases();
-  return group.has_retired() || group.retire_least_used();
+  return group.make_room();
 }
 
 void Cache::drop_released() noexcept { CacheGroup{}.take_in_releases(); }
 
+void Cache::unpin_if_idle(Region& region) noexcept { CacheGroup{}.collect_if_idle(region); }
+
 // Another thread may have unmapped the pages, and this one mapped others there, before the watcher
 // has heard of it. Lets go of the region if that cannot be ruled out.
-bool Cache::confirm(Region& region, Address address, std::size_t size) noexcept {
-  if (watch::confirm(Range{address, address + std::max<std::size_t>(size, 1)}.whole_pages())) {
-    if (region.cache->log_.stamp() != applied_.load(std::memory_order_acquire)) drop_released();
-    if (region.is_listed()) return true;
+bool Cache::completes_hit(Region& region, Range pages) noexcept {
+  bool proved = true;
+  if (region.needs_confirming()) {
+    proved = watch::confirm(pages);
+    if (log_.stamp() != applied_.load(std::memory_order_acquire)) drop_released();
+    proved = proved && region.is_listed();
   }
-  CacheGroup::discount_use();
-  release(region.record());
-  return false;
+  proved ? Lane::count_hit(Lane::mine()) : release(region.record());
+  return proved;
 }
 
-void Cache::unpin(Region& region) noexcept {
-  region.cache->registrar_.unpin(region.pages(), region.record());
-  CacheGroup{}.give_back(region);
+Cache::Acquired Cache::confirm_or_pin(Region& region, const void* start, std::size_t size,
+                                      Access access) noexcept {
+  if (completes_hit(region, Request{start, size, access}.pages)) return {region.record()};
+  return find_or_pin(start, size, access);
 }
 
 Cache::Acquired Cache::find_or_pin(const void* start, std::size_t size, Access access) noexcept {
-  Range pages;
-  if (!pages_of(start, size, pages)) return {nullptr, EINVAL};
-  if (void* record = find(start, size, access)) return {record};
-  if (pages.empty()) return pin_for_one_use(pages, access, accounts::uncached_on_request);
-  return pin_and_keep(reinterpret_cast<Address>(start), pages, access);
+  const Request request{start, size, access};
+  if (request.wraps()) return {nullptr, EINVAL};
+  Survey found = survey(request, true, true);
+  if (found.hit != nullptr) {
+    if (completes_hit(*found.hit, request.pages)) return {found.hit->record()};
+    found = survey(request, false, true);
+  }
+  return pin_and_keep(request, found);
 }
 
-Cache::Acquired Cache::pin_and_keep(Address address, Range pages, Access access) noexcept {
-  ReleaseLog::Position before;
-  Overlap overlap;
-  {
-    CacheGroup group;
-    before = group.take_in_releases();
-    overlap = survey(pages);
+Cache::Survey Cache::survey(const Request& request, bool may_hit, bool may_pin) noexcept {
+  CacheGroup group;
+  Survey found;
+  found.position = group.take_in_releases();
+  if (!log_.process_is_marked()) return found;
+  for (auto region = index_.first_ending_after(request.pages.begin);
+       region != index_.end() && region->pages().overlaps(request.pages); ++region) {
+    if (region->pages().contains(request.pages)) {
+      found.overlapped = region->pages();
+      found.access = region->access();
+      if (may_hit && region->try_hold(Lane::mine(), request.bytes.begin, request.bytes.size(),
+                                      request.access)) {
+        hint(request.bytes.begin, *(found.hit = &*region));
+      }
+      return found;
+    }
+    if (!share_a_buffer(region->pages(), request.pages)) continue;
+    found.overlapped = found.overlapped.hull(region->pages());
+    found.access |= region->access();
   }
-  const watch::Coverage coverage = watch::cover(pages);
-  if (coverage.refusal != watch::Refusal::none) {
-    return pin_for_one_use(pages, access, accounts::uncached_for(coverage.refusal));
+  if (may_pin && found.overlapped.empty())
+    found.reserved = group.reserve(*this, request.pages, request.access);
+  return found;
+}
+
+Cache::Acquired Cache::pin_and_keep(const Request& request, const Survey& found) noexcept {
+  if (const watch::Refusal refusal = watch::ensure_watched(request.pages);
+      refusal != watch::Refusal::none) {
+    return pin_for_one_use(request, found.reserved, accounts::uncached_for(refusal));
   }
 
   // More than was asked for is worth one try, and no eviction: it may be read-only or too large.
-  const Range wide = overlap.holds_all ? overlap.hull : widen(pages, overlap.hull, coverage.room);
   Pinned pinned;
-  if (wide != pages || (overlap.access & ~access) != 0) {
-    pinned = try_pin(wide, access | overlap.access);
+  if (!found.overlapped.empty()) {
+    const Range wide = widen(request.pages, found.overlapped, watch::room_around(request.pages));
+    pinned = pin(wide, request.access | found.access, nullptr, false);
   }
-  if (pinned.region == nullptr) pinned = pin_evicting(pages, access);
+  if (pinned.region == nullptr) pinned = pin(request.pages, request.access, found.reserved, true);
   if (pinned.region == nullptr) return {nullptr, pinned.error};
 
   Region& region = *pinned.region;
   CacheGroup group;
   bool released = false;
-  log_.read(before, group.take_in_releases(), [&](Release release) {
+  log_.read(found.position, group.take_in_releases(), [&](Release release) {
     released |= release.kind != Release::Kind::settled && release.range.overlaps(region.pages());
   });
   if (released) {
     accounts::uncached_while_released.add();
   } else {
-    list(group, region, address);
+    list(group, region, request.bytes.begin);
   }
   return {region.record()};
 }
 
-Cache::Acquired Cache::pin_for_one_use(Range pages, Access access, Counter& reason) noexcept {
-  const Pinned pinned = pin_evicting(pages, access);
+Cache::Acquired Cache::pin_for_one_use(const Request& request, Region* reserved,
+                                       Counter& reason) noexcept {
+  const Pinned pinned = pin(request.pages, request.access, reserved, true);
   if (pinned.region == nullptr) return {nullptr, pinned.error};
   reason.add();
   return {pinned.region->record()};
 }
 
-Cache::Pinned Cache::try_pin(Range pages, Access access) noexcept {
-  Pinned pinned;
-  pinned.region = CacheGroup{}.reserve(*this, pages, access, pinned.over_budget);
-  pinned.error =
-      pinned.region == nullptr ? ENOMEM : registrar_.pin(pages, access, pinned.region->record());
-  if (pinned.error != 0 && pinned.region != nullptr) {
-    CacheGroup{}.give_back(*std::exchange(pinned.region, nullptr));
-  }
-  return pinned;
-}
-
-Cache::Pinned Cache::pin_evicting(Range pages, Access access) noexcept {
+Cache::Pinned Cache::pin(Range pages, Access access, Region* reserved, bool may_evict) noexcept {
+  int error = 0;
   Backoff backoff;
-  // Another thread may have made room just after the first try.
-  for (bool last_try = false;;) {
-    const Pinned pinned = try_pin(pages, access);
-    if (pinned.error != ENOMEM) return pinned;
-    if (last_try || !accounts::budget_could_allow(pages.size())) {
-      accounts::explain_limit(pages.size(), pinned.over_budget);
-      return pinned;
-    }
+  // Even with nothing to evict there is one more try: another thread may just have made room.
+  for (bool last_try = !may_evict || !accounts::budget_could_allow(pages.size());;) {
+    if (reserved == nullptr) reserved = CacheGroup{}.reserve(*this, pages, access);
+    error = reserved != nullptr ? registrar_.pin(pages, access, reserved->record()) : ENOMEM;
+    if (error == 0) return {reserved};
+    if (error != ENOMEM || last_try) break;
     if (evict_one()) continue;
     last_try = !CacheGroup{}.anything_leaving() || backoff.pauses() >= kMostPauses;
     if (!last_try) backoff.pause();
   }
-}
-
-Cache::Overlap Cache::survey(Range pages) const noexcept {
-  Overlap overlap;
-  for (auto region = index_.upper_bound(pages.begin);
-       region != index_.end() && region->pages().overlaps(pages); ++region) {
-    if (region->pages().contains(pages)) return {region->pages(), region->access(), true};
-    if (!share_a_buffer(region->pages(), pages)) continue;
-    overlap.hull = overlap.hull.hull(region->pages());
-    overlap.access |= region->access();
-  }
-  return overlap;
+  if (reserved != nullptr) CacheGroup{}.cancel(*reserved);
+  if (error == ENOMEM && may_evict) accounts::explain_limit(pages.size());
+  return {nullptr, error};
 }
 
 void Cache::list(CacheGroup& group, Region& region, Address address) noexcept {
   const Range pages = region.pages();
-  auto next = index_.upper_bound(pages.begin);
+  auto next = index_.first_ending_after(pages.begin);
   while (next != index_.end() && next->pages().overlaps(pages)) {
+    const bool redundant = makes_redundant(pages, next->pages());
+    if (!redundant && next->pages().end > pages.end) break;
     Region& older = *next++;
-    if (makes_redundant(pages, older.pages())) group.retire(older);
+    if (redundant) group.retire(older);
   }
   region.list(watch::needs_confirming(pages));
   index_.insert(next, region);

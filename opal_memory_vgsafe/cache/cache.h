@@ -1,12 +1,11 @@
 #pragma once
 
-#include <boost/intrusive/list.hpp>
-#include <boost/intrusive/set.hpp>
 #include <span>
 
 #include "cache/hint_table.h"
 #include "cache/housekeeper.h"
 #include "cache/region.h"
+#include "cache/region_index.h"
 #include "os/counters.h"
 #include "os/metadata_memory.h"
 #include "os/release_log.h"
@@ -37,8 +36,10 @@ class VGSAFE_EXPORT Cache {
     const auto address = reinterpret_cast<Address>(start);
     if (log_.stamp() == applied_.load(std::memory_order_acquire)) [[likely]] {
       Region* region = hints_.find(address);
-      if (region != nullptr && region->try_hold(address, size, access) &&
-          (!region->needs_confirming() || confirm(*region, address, size))) [[likely]] {
+      Lane* lane = Lane::mine();
+      if (region != nullptr && region->try_hold(lane, address, size, access)) [[likely]] {
+        if (region->needs_confirming()) return confirm_or_pin(*region, start, size, access);
+        Lane::count_hit(lane);
         return {region->record()};
       }
     }
@@ -50,10 +51,12 @@ class VGSAFE_EXPORT Cache {
   // Like acquire(), but gives null where that would register.
   [[nodiscard]] void* find(const void* start, std::size_t size, Access access) noexcept;
 
+  // From any thread.
   static void release(void* record) noexcept {
     Region& region = Region::of_record(record);
-    if (region.let_go()) [[unlikely]]
-      unpin(region);
+    region.let_go(Lane::mine());
+    if (!region.is_listed()) [[unlikely]]
+      unpin_if_idle(region);
   }
 
   // Unpins one idle registration of any cache. False if there is none.
@@ -66,27 +69,19 @@ class VGSAFE_EXPORT Cache {
 
  private:
   friend class CacheGroup;
-
-  struct EndOf {
-    using type = Address;
-    Address operator()(const Region& region) const noexcept { return region.pages().end; }
-  };
-  // No listed region holds another, so their beginnings are in order too.
-  using Index = boost::intrusive::set<
-      Region,
-      boost::intrusive::member_hook<Region, decltype(Region::index_hook), &Region::index_hook>,
-      boost::intrusive::key_of_value<EndOf>>;
+  struct Request;
   struct Pinned;
-  struct Overlap;
+  struct Survey;
 
-  static bool confirm(Region& region, Address address, std::size_t size) noexcept;
-  static void unpin(Region& region) noexcept;
+  static void unpin_if_idle(Region& region) noexcept;
+  bool completes_hit(Region& region, Range pages) noexcept;
+  Acquired confirm_or_pin(Region& region, const void* start, std::size_t size,
+                          Access access) noexcept;
   Acquired find_or_pin(const void* start, std::size_t size, Access access) noexcept;
-  Acquired pin_and_keep(Address address, Range pages, Access access) noexcept;
-  Acquired pin_for_one_use(Range pages, Access access, Counter& reason) noexcept;
-  Pinned try_pin(Range pages, Access access) noexcept;
-  Pinned pin_evicting(Range pages, Access access) noexcept;
-  Overlap survey(Range pages) const noexcept;
+  Survey survey(const Request& request, bool may_hit, bool may_pin) noexcept;
+  Acquired pin_and_keep(const Request& request, const Survey& survey) noexcept;
+  Acquired pin_for_one_use(const Request& request, Region* reserved, Counter& reason) noexcept;
+  Pinned pin(Range pages, Access access, Region* reserved, bool may_evict) noexcept;
   void list(CacheGroup& group, Region& region, Address address) noexcept;
   void hint(Address address, Region& region) noexcept;
 
@@ -99,12 +94,12 @@ class VGSAFE_EXPORT Cache {
   // What follows changes under the group's lock, so it has cache lines apart from the above.
   alignas(kCacheLine) Registrar& registrar_;
   Slab slots_;
-  Index index_;
+  RegionIndex index_;
   // Regions that some thread is about to unpin.
   std::size_t leaving_ = 0;
   boost::intrusive::list_member_hook<> group_hook_;
   watch::Watching watching_;
-  Housekeeping housekeeping_{drop_released};
+  Housekeeping housekeeping_;
 };
 
 }  // namespace vgsafe

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <mutex>
+
 #include "cache/accounts.h"
 #include "os/backoff.h"
 #include "os/immortal.h"
@@ -16,6 +18,9 @@ struct CacheGroup::Shared {
     pthread_atfork(before_fork, unlock, unlock);
   }
 
+  // A forked child's registrations are its parent's: it may neither use nor end them.
+  bool forked() const noexcept { return !log.process_is_marked(); }
+
   std::mutex mutex;
   const ReleaseLog& log = ReleaseLog::instance();
   ReleaseLog::Position position = log.end();
@@ -24,18 +29,18 @@ struct CacheGroup::Shared {
       caches;
   // Every listed region, the next to be considered for eviction first.
   Queue clock;
-  std::uint64_t uses_of_former_caches = 0;
-  std::uint64_t listings = 0;
-  std::atomic<std::uint64_t> refuted_hits{0};
+  // Every unlisted region that may still be held.
+  Queue awaiting;
+  unsigned serial = 0;
 };
 
 CacheGroup::CacheGroup() noexcept : shared_{immortal<Shared>()} { shared_.mutex.lock(); }
 
 CacheGroup::~CacheGroup() {
   shared_.mutex.unlock();
-  while (!retired_.empty()) {
-    Region& region = retired_.front();
-    retired_.pop_front();
+  while (!collected_.empty()) {
+    Region& region = collected_.front();
+    collected_.pop_front();
     region.cache->registrar_.unpin(region.pages(), region.record());
     const std::lock_guard lock{shared_.mutex};
     --region.cache->leaving_;
@@ -48,10 +53,11 @@ CacheGroup::~CacheGroup() {
 void CacheGroup::before_fork() noexcept {
   constexpr unsigned kMostPauses = 20000;
   Shared& shared = immortal<Shared>();
-  if (shared.log.process_is_marked()) {
+  if (!shared.forked()) {
     {
       CacheGroup group;
       while (!shared.clock.empty()) group.retire(shared.clock.front());
+      group.collect_idle();
     }
     Backoff backoff;
     while (CacheGroup{}.anything_leaving() && backoff.pauses() < kMostPauses) backoff.pause();
@@ -61,14 +67,25 @@ void CacheGroup::before_fork() noexcept {
 
 void CacheGroup::join(Cache& cache) noexcept { shared_.caches.push_back(cache); }
 
-void CacheGroup::leave(Cache& cache) noexcept {
-  shared_.uses_of_former_caches += uses_of(cache);
+void CacheGroup::retire_all(Cache& cache) noexcept {
+  retire_overlapping(cache, Range::everything());
+  for (auto next = shared_.awaiting.begin(); next != shared_.awaiting.end();) {
+    if (Region& region = *next++; region.cache == &cache) collect(region);
+  }
+  if (shared_.forked()) {
+    collected_.clear();
+    cache.leaving_ = 0;
+  }
+}
+
+bool CacheGroup::try_leave(Cache& cache) noexcept {
+  if (cache.leaving_ != 0) return false;
   shared_.caches.erase(shared_.caches.iterator_to(cache));
+  return true;
 }
 
 ReleaseLog::Position CacheGroup::take_in_releases() noexcept {
-  // A forked child's registrations are its parent's: it may neither use nor end them.
-  if (!shared_.log.process_is_marked()) return {};
+  if (shared_.forked()) return {};
   shared_.log.catch_up(shared_.position, [this](Release release) {
     if (release.kind == Release::Kind::settled) return;
     for (Cache& cache : shared_.caches) {
@@ -82,80 +99,101 @@ ReleaseLog::Position CacheGroup::take_in_releases() noexcept {
   return shared_.position;
 }
 
-Region* CacheGroup::reserve(Cache& cache, Range pages, Access access, bool& over_budget) noexcept {
-  over_budget = !accounts::budget_allows(pages.size());
-  auto* region = over_budget ? nullptr : static_cast<Region*>(cache.slots_.take());
+Region* CacheGroup::reserve(Cache& cache, Range pages, Access access) noexcept {
+  if (!accounts::budget_allows(pages.size())) return nullptr;
+  auto* region = static_cast<Region*>(cache.slots_.take());
   if (region == nullptr) return nullptr;
-  region->reset(pages, access);
+  region->reset(pages, access, shared_.serial++);
   region->cache = &cache;
+  await_last_holder(*region);
   accounts::pinned_bytes.add_alone(pages.size());
   accounts::regions.add_alone(1);
   return region;
 }
 
+void CacheGroup::cancel(Region& region) noexcept {
+  stop_awaiting(region);
+  give_back(region);
+}
+
 void CacheGroup::give_back(Region& region) noexcept {
   accounts::pinned_bytes.add_alone(-region.pages().size());
   accounts::regions.add_alone(-std::uint64_t{1});
-  std::exchange(region.cache, nullptr)->slots_.give_back(&region);
+  region.cache->slots_.give_back(&region);
 }
 
 void CacheGroup::enqueue(Region& region) noexcept {
+  stop_awaiting(region);
   shared_.clock.push_back(region);
-  ++shared_.listings;
 }
 
-void CacheGroup::retire(Region& region) noexcept { forget(region, region.unlist()); }
-
-// The last holder of an unlisted region unpins it at once, but needs the lock to free its slot.
-void CacheGroup::forget(Region& region, bool idle) noexcept {
-  region.cache->index_.erase(region.cache->index_.iterator_to(region));
+void CacheGroup::retire(Region& region) noexcept {
+  region.unlist();
+  region.cache->index_.erase(region);
   shared_.clock.erase(shared_.clock.iterator_to(region));
-  if (!idle) return;
-  retired_.push_back(region);
-  ++region.cache->leaving_;
+  await_last_holder(region);
+  collect_if_idle(region);
 }
 
 std::size_t CacheGroup::retire_overlapping(Cache& cache, Range range) noexcept {
   std::size_t count = 0;
-  auto next = cache.index_.upper_bound(range.begin);
+  auto next = cache.index_.first_ending_after(range.begin);
   for (; next != cache.index_.end() && next->pages().overlaps(range); ++count) retire(*next++);
   return count;
 }
 
+void CacheGroup::await_last_holder(Region& region) noexcept {
+  region.awaits_last_holder = true;
+  shared_.awaiting.push_back(region);
+}
+
+void CacheGroup::stop_awaiting(Region& region) noexcept {
+  region.awaits_last_holder = false;
+  shared_.awaiting.erase(shared_.awaiting.iterator_to(region));
+}
+
+void CacheGroup::collect(Region& region) noexcept {
+  stop_awaiting(region);
+  region.erase_notes();
+  collected_.push_back(region);
+  ++region.cache->leaving_;
+}
+
+// Another thread may have collected it already, and its slot may be in its next life.
+void CacheGroup::collect_if_idle(Region& region) noexcept {
+  if (region.awaits_last_holder && !region.is_held()) collect(region);
+}
+
+void CacheGroup::collect_idle() noexcept {
+  for (auto next = shared_.awaiting.begin(); next != shared_.awaiting.end();)
+    collect_if_idle(*next++);
+}
+
+bool CacheGroup::make_room() noexcept {
+  if (shared_.forked()) return false;
+  if (collected_.empty()) retire_least_used();
+  if (collected_.empty()) collect_idle();
+  return !collected_.empty();
+}
+
 // A hit moves nothing in the queue. Instead a region that was hit gets a second turn.
-bool CacheGroup::retire_least_used() noexcept {
-  if (!shared_.log.process_is_marked()) return false;
+void CacheGroup::retire_least_used() noexcept {
   Queue& clock = shared_.clock;
   const std::size_t round = clock.size();
-  for (std::size_t turn = 0; turn < 2 * round; ++turn) {
+  for (std::size_t turn = 0; turn < 2 * round && collected_.empty() && !clock.empty(); ++turn) {
     Region& region = clock.front();
-    if ((!region.sweep() || turn >= round) && region.unlist_if_idle()) {
-      forget(region, true);
+    if ((region.sweep() && turn < round) || region.is_held()) {
+      clock.splice(clock.end(), clock, clock.begin());
+    } else {
+      retire(region);
       accounts::evictions.add_alone(1);
-      return true;
     }
-    clock.splice(clock.end(), clock, clock.begin());
   }
-  return false;
 }
 
 bool CacheGroup::anything_leaving() const noexcept {
   return std::any_of(shared_.caches.begin(), shared_.caches.end(),
                      [](const Cache& cache) { return cache.leaving_ != 0; });
 }
-
-std::uint64_t CacheGroup::uses_of(const Cache& cache) noexcept {
-  std::uint64_t uses = 0;
-  cache.slots_.for_each([&uses](void* slot) { uses += static_cast<Region*>(slot)->uses(); });
-  return uses;
-}
-
-std::uint64_t CacheGroup::hits() const noexcept {
-  std::uint64_t uses = shared_.uses_of_former_caches - shared_.listings - shared_.refuted_hits;
-  for (const Cache& cache : shared_.caches) uses += uses_of(cache);
-  return uses;
-}
-
-void CacheGroup::discount_use() noexcept { ++immortal<Shared>().refuted_hits; }
 
 }  // namespace vgsafe

@@ -51,8 +51,7 @@ class HintTable {
   }
   static unsigned bits_of(Table table) noexcept { return 64 - (table & kShiftMask); }
   static Hint* window(Table table, Address key) noexcept {
-    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    return hints_of(table) + (((key >> 12) * kGoldenRatio) >> (table & kShiftMask));
+    return hints_of(table) + scatter(key >> 12, table & kShiftMask);
   }
   static std::size_t length(unsigned bits) noexcept { return (std::size_t{1} << bits) + kWindow; }
   static bool is_useful(const Hint& hint) noexcept;

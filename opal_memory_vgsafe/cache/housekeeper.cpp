@@ -35,6 +35,7 @@ void* keep_house(void* /*unused*/) noexcept {
   for (auto next_round = Clock::now() + kRound; !stopping;) {
     if (watch::release_bell().wait(kRound)) stop_bell.wait(kPauseAfterRelease);
     if (exiting) break;
+    watch::keep_up();
     if (Clock::now() >= next_round) {
       pool::release_idle();
       next_round = Clock::now() + kRound;

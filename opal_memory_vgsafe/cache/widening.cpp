@@ -38,7 +38,7 @@ std::size_t step_into(Range span, Direction direction, Range pages) noexcept {
 }  // namespace
 
 Range widen(Range pages, Range overlapped, Range room) noexcept {
-  if (overlapped.empty()) return pages;
+  if (overlapped.contains(pages)) return overlapped;
   const Range known = overlapped.hull(pages);
 
   // Doubling keeps the registrations few, and the bytes pinned in all of them linear.

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstring>
 #include <new>
 #include <utility>
@@ -44,7 +45,8 @@ void* Slab::take() noexcept {
 }
 
 void Slab::give_back(void* slot) noexcept {
-  std::memcpy(slot, &free_, sizeof free_);
+  // Its former readers may still be looking.
+  std::atomic_ref{*static_cast<void**>(slot)}.store(free_, std::memory_order_relaxed);
   free_ = slot;
 }
 

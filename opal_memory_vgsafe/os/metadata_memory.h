@@ -14,11 +14,12 @@ inline constexpr std::size_t kCacheLine = 64;
 // Zeroed pages, or null.
 VGSAFE_EXPORT void* map_pages(std::size_t size) noexcept;
 
-// Slots of one size, aligned to a cache line. A slot starts zeroed, stays readable until the slab
-// is destroyed, and keeps all but its first word while it is free. Not thread-safe.
+// Slots of one size, aligned to at most a cache line. A slot starts zeroed, stays readable until
+// the slab is destroyed, and keeps all but its first word while it is free. Not thread-safe.
 class VGSAFE_EXPORT Slab {
  public:
-  explicit Slab(std::size_t slot_size) noexcept : slot_size_{align_up(slot_size, kCacheLine)} {}
+  explicit Slab(std::size_t slot_size, std::size_t alignment = kCacheLine) noexcept
+      : slot_size_{align_up(slot_size, alignment)} {}
   Slab(const Slab&) = delete;
   Slab& operator=(const Slab&) = delete;
   ~Slab();
@@ -26,16 +27,6 @@ class VGSAFE_EXPORT Slab {
   // Null when the system has no memory.
   [[nodiscard]] void* take() noexcept;
   void give_back(void* slot) noexcept;
-
-  // Visits every slot that was ever taken.
-  template <typename Visit>
-  void for_each(Visit visit) const {
-    for (Chunk* chunk = chunks_; chunk != nullptr; chunk = chunk->next) {
-      for (std::size_t at = kCacheLine; at < chunk->used; at += slot_size_) {
-        visit(static_cast<void*>(reinterpret_cast<std::byte*>(chunk) + at));
-      }
-    }
-  }
 
  private:
   struct Chunk {

@@ -6,6 +6,8 @@
 
 #include <cerrno>
 #include <charconv>
+#include <cinttypes>
+#include <cstdio>
 #include <cstring>
 #include <utility>
 
@@ -53,6 +55,14 @@ Mapping parse(std::string_view line) noexcept {
 }
 
 }  // namespace
+
+bool maps_a_file(Range mapping) noexcept {
+  std::array<char, 64> text{};
+  std::snprintf(text.data(), text.size(), "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR,
+                mapping.begin, mapping.end);
+  char target = 0;
+  return readlink(text.data(), &target, 1) == 1;
+}
 
 // /proc/self would be empty once the main thread has exited.
 MappingReader::MappingReader() noexcept

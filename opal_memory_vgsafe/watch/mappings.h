@@ -15,6 +15,9 @@ struct Mapping {
   std::uint64_t inode = 0;
 };
 
+// Whether one mapping of a file has just these bounds.
+bool maps_a_file(Range mapping) noexcept;
+
 // Reads the kernel's list of this process's mappings, in rising order, without malloc.
 class MappingReader {
  public:

@@ -14,7 +14,7 @@ namespace {
 using userfault::Probe;
 
 constexpr std::size_t kMostCalmPieces = 16384;
-constexpr std::chrono::milliseconds kRefusalLifetime{100};
+constexpr std::size_t kMostRefusals = 1024;
 
 // brk grows the heap by a new mapping if the top one is watched, and the two never merge. An
 // unwatched top page grows instead, and what is watched of it later joins the rest.
@@ -45,9 +45,9 @@ Range WatchedMappings::room_around(Range pages) {
 }
 
 Refusal WatchedMappings::watch(int descriptor, Range pages, std::size_t most_mappings) {
-  if (refused_.overlaps(pages)) {
-    if (std::chrono::steady_clock::now() < refusals_expire_) return Refusal::file_or_shared;
-    refused_.clear();
+  if (const Range refused = refused_.piece_from(pages.begin); refused.overlaps(pages)) {
+    if (maps_a_file(refused)) return Refusal::file_or_shared;
+    refused_.remove(refused);
   }
   if (watched_.piece_count() >= most_mappings) return Refusal::mapping_limit;
 
@@ -107,11 +107,8 @@ bool WatchedMappings::watch_static_data(int descriptor, Range pages) {
 }
 
 void WatchedMappings::remember_refusal(Range mapping) {
-  if (refused_.piece_count() == 0 || std::chrono::steady_clock::now() >= refusals_expire_) {
-    refused_.clear();
-    refusals_expire_ = std::chrono::steady_clock::now() + kRefusalLifetime;
-  }
-  refused_.add(mapping);
+  if (refused_.piece_count() >= kMostRefusals) refused_.clear();
+  refused_.add_separately(mapping);
 }
 
 bool WatchedMappings::confirm_by_mapping(int descriptor, Range pages) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-
 #include "os/metadata_memory.h"
 #include "os/range_set.h"
 #include "os/release_log.h"
@@ -16,7 +14,8 @@ class WatchedMappings {
   // Brings the record up to date. Call it before the others.
   void follow(const ReleaseLog& log);
 
-  // Coverage::room for watched pages; empty if any of them is not watched.
+  bool hold(Range pages) const noexcept { return !watched_.pieces_holding(pages).empty(); }
+  // Empty if any of the pages is not watched.
   Range room_around(Range pages);
   // Watches each whole mapping that holds some of `pages`: a part would be split off, and the
   // program's mremap would then fail.
@@ -36,9 +35,8 @@ class WatchedMappings {
   // Where no discard can be under way. The kernel reports one before it drops the pages, so a pin
   // made just after the report could hold pages that are about to go.
   RangeSet calm_{memory_};
-  // Recent answers from a slow reading of the mappings. An outdated one only costs a registration.
+  // File mappings that a slow reading of the list found. Checking one again is quick.
   RangeSet refused_{memory_};
-  std::chrono::steady_clock::time_point refusals_expire_;
 };
 
 }  // namespace vgsafe::watch

@@ -155,23 +155,29 @@ Watching::~Watching() {
   if (!forked(state) && --state.users == 0) stop(state);
 }
 
-Coverage cover(Range pages) noexcept {
+Refusal ensure_watched(Range pages) noexcept {
   Watcher& state = watcher();
   const std::lock_guard lock{state.mutex};
-  if (forked(state)) return {Refusal::forked};
+  if (forked(state)) return Refusal::forked;
   const bool owned = owned_space::extent().contains(pages);
-  if (state.off != Refusal::none) {
-    return owned && trust_owned.on() ? Coverage{Refusal::none, pages} : Coverage{state.off};
-  }
-  if (!owned && scope.value() == kOwned) return {Refusal::excluded};
+  if (state.off != Refusal::none) return owned && trust_owned.on() ? Refusal::none : state.off;
+  if (!owned && scope.value() == kOwned) return Refusal::excluded;
 
   state.mappings.follow(ReleaseLog::instance());
-  if (const Range room = state.mappings.room_around(pages); !room.empty()) {
-    return {Refusal::none, room};
-  }
-  const Refusal refusal = watch(state, pages);
-  if (refusal != Refusal::none) return {refusal};
-  return {Refusal::none, state.mappings.room_around(pages).hull(pages)};
+  return state.mappings.hold(pages) ? Refusal::none : watch(state, pages);
+}
+
+Range room_around(Range pages) noexcept {
+  Watcher& state = watcher();
+  const std::lock_guard lock{state.mutex};
+  state.mappings.follow(ReleaseLog::instance());
+  return state.mappings.room_around(pages).hull(pages);
+}
+
+void keep_up() noexcept {
+  Watcher& state = watcher();
+  const std::lock_guard lock{state.mutex};
+  if (state.off == Refusal::none) state.mappings.follow(ReleaseLog::instance());
 }
 
 bool confirm(Range pages) noexcept {

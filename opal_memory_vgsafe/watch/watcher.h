@@ -35,14 +35,25 @@ enum class Refusal {
   mapping_limit,  // Watched mappings cannot merge, so their number is capped.
 };
 
+// Makes sure that every release of `pages` will be announced. No system call, if it already is.
+[[nodiscard]] VGSAFE_EXPORT Refusal ensure_watched(Range pages) noexcept;
+
+// Watched pages that are in use, and those around them that may be pinned ahead of their use.
+VGSAFE_EXPORT Range room_around(Range pages) noexcept;
+
 struct Coverage {
   Refusal refusal = Refusal::none;
-  // The pages, and those around them that may be pinned ahead of their use.
   Range room = {};
 };
 
-// Makes sure that every release of `pages` will be announced. No system call, if it already is.
-VGSAFE_EXPORT Coverage cover(Range pages) noexcept;
+// Both of the above.
+inline Coverage cover(Range pages) noexcept {
+  const Refusal refusal = ensure_watched(pages);
+  return {refusal, refusal == Refusal::none ? room_around(pages) : Range{}};
+}
+
+// Reads the log, so that the record of what is watched does not fall behind it and start anew.
+void keep_up() noexcept;
 
 // False for owned memory, whose addresses no other thread can be given.
 inline bool needs_confirming(Range pages) noexcept {

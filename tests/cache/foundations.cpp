@@ -37,6 +37,31 @@ BOOST_AUTO_TEST_CASE(range_set_matches_a_bitmap) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(region_index_matches_an_ordered_map) {
+  std::vector<Region> regions(600);
+  std::map<Address, Region*> model;
+  RegionIndex index;
+  std::mt19937_64 random{3};
+  // Crowded, scattered, and beyond the trie's keys.
+  const auto address = [&] { return align_down(random() >> (1 + random() % 46), 4096); };
+  for (int step = 0; step < 40000; ++step) {
+    Region& region = regions[random() % regions.size()];
+    const Address begin = address();
+    const auto next = index.first_ending_after(begin);
+    const auto expected = model.upper_bound(begin);
+    BOOST_REQUIRE(expected == model.end() ? next == index.end() : &*next == expected->second);
+
+    if (const auto listed = model.find(region.pages().end);
+        listed != model.end() && listed->second == &region) {
+      index.erase(region);
+      model.erase(listed);
+    } else if (model.emplace(begin + 4096, &region).second) {
+      region.reset({begin, begin + 4096}, 0, 0);
+      index.insert(next, region);
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(sizes_take_the_usual_suffixes) {
   Parameter size{{"size", "", Parameter::Kind::bytes, 0, 1, std::uint64_t{1} << 40, "auto"}};
   const std::pair<const char*, std::uint64_t> cases[] = {

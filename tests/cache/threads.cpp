@@ -1,5 +1,6 @@
 // Threads against each other, checked through real pins.
 #include <cstring>
+#include <latch>
 #include <random>
 #include <thread>
 
@@ -136,6 +137,36 @@ BOOST_AUTO_TEST_CASE(a_hole_in_owned_memory_is_given_to_nobody) {
   for (char* mapping : mappings) {
     BOOST_REQUIRE(!owned_space::contains(mapping));
     munmap(mapping, kMiB);
+  }
+}
+
+BOOST_FIXTURE_TEST_CASE(threads_end_each_others_holds, CountingCache) {
+  const Mapped memory{kMiB};
+  // More threads at once than there are lanes.
+  constexpr std::ptrdiff_t kMany = 100;
+  std::array<void*, kMany> records{};
+  use(memory.data(), kMiB);
+  {
+    std::latch all_hold{kMany};
+    std::vector<std::jthread> threads;
+    for (void*& record : records) {
+      threads.emplace_back([&] {
+        record = cache.acquire(memory.data(), kMiB, 1).record;
+        all_hold.arrive_and_wait();
+      });
+    }
+  }
+  madvise(memory.data(), kMiB, MADV_DONTNEED);
+  for (void* record : records) {
+    BOOST_REQUIRE(!Cache::evict_one() && pins.held == 1U);
+    Cache::release(record);
+  }
+  BOOST_TEST(eventually([this] { return pins.made == 1 && pins.held == 0; }));
+
+  // No note of those holds is left to burden the slot's next lives.
+  for (int life = 0; life < 20; ++life) {
+    use(memory.data(), kMiB);
+    BOOST_REQUIRE(Cache::evict_one());
   }
 }
 
