@@ -16,7 +16,7 @@ class Region;
 // Where one thread notes the regions that it holds, so that a hit writes to no memory that
 // another thread's hit reads. Found by the thread's id: thread-local storage in a plugin costs a
 // call, or else can keep it from loading. A later thread with the same id inherits the lane.
-class alignas(128) VGSAFE_EXPORT Lane {
+class VGSAFE_EXPORT Lane {
  public:
   static constexpr unsigned kSlots = 8;
 
@@ -65,7 +65,7 @@ class alignas(128) VGSAFE_EXPORT Lane {
   static std::atomic<std::uint64_t> claimed_;
   static std::atomic<std::uint64_t> hits_without_lane_;
 
-  std::atomic<Address> owner_{0};
+  alignas(64) std::atomic<Address> owner_{0};
   // Apart from the owner, which threads that pass this lane read.
   alignas(64) std::atomic<std::uint64_t> hits_{0};
   std::array<std::atomic<const Region*>, kSlots> slots_{};

@@ -29,7 +29,8 @@ def guest(tmp_path_factory):
         "stale": job(stale, "munmap", "raw", "malloc"),
         "stale on stock": job(stale, "raw", vgsafe=False),
         "stale under memcheck": job(*MEMCHECK, stale, "munmap", "malloc"),
-        "python": job("-x", "RDMAV_FORK_SAFE=1", PYTHON, SOURCE / "tests/plugin/transfers.py"),
+        # btl openib has no connection manager for RoCE that works with threads.
+        "python": job("-x", "RDMAV_FORK_SAFE=1", "-x", "MPI4PY_RC_THREAD_LEVEL=single", PYTHON, SOURCE / "tests/plugin/transfers.py"),
         "huge pages": ["sh", "-c", "echo 8 >/proc/sys/vm/nr_hugepages"],
         "routes": [*units, "--run_test=routes_*,another_thread_*,mappings_*,a_reused_*,a_buffer_across_*,a_growing_heap_*"],
         "fork": ["env", "RDMAV_FORK_SAFE=1", *units, "--run_test=a_child_reads_*"],
