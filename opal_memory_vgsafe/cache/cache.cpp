@@ -38,6 +38,9 @@ struct Cache::Request {
         access{rights} {}
 
   bool wraps() const noexcept { return bytes.empty() || pages.end < bytes.end; }
+  bool try_hold(Region& region) const noexcept {
+    return region.try_hold(Lane::mine(), bytes.begin, bytes.size(), access);
+  }
 
   Range bytes;
   Range pages;
@@ -63,7 +66,7 @@ struct Cache::Survey {
 Cache::Cache(Registrar& registrar) noexcept
     : log_{ReleaseLog::instance()},
       registrar_{registrar},
-      slots_{sizeof(Region) + registrar.record_size(), Region::kAlignment},
+      slots_{Region::slot_size(registrar.record_size()), Region::kAlignment},
       housekeeping_{tidy} {
   CacheGroup{}.join(*this);
 }
@@ -95,6 +98,11 @@ bool Cache::evict_one() noexcept {
 
 void Cache::drop_released() noexcept { CacheGroup{}.take_in_releases(); }
 
+void Cache::release_fully(Region& region) noexcept {
+  region.let_go(Lane::mine());
+  if (!region.is_listed()) unpin_if_idle(region);
+}
+
 void Cache::unpin_if_idle(Region& region) noexcept { CacheGroup{}.collect_if_idle(region); }
 
 // Another thread may have unmapped the pages, and this one mapped others there, before the watcher
@@ -103,22 +111,20 @@ bool Cache::completes_hit(Region& region, Range pages) noexcept {
   bool proved = true;
   if (region.needs_confirming()) {
     proved = watch::confirm(pages);
-    if (log_.stamp() != applied_.load(std::memory_order_acquire)) drop_released();
+    if (!is_up_to_date()) drop_released();
     proved = proved && region.is_listed();
   }
   proved ? Lane::count_hit(Lane::mine()) : release(region.record());
   return proved;
 }
 
-Cache::Acquired Cache::confirm_or_pin(Region& region, const void* start, std::size_t size,
-                                      Access access) noexcept {
-  if (completes_hit(region, Request{start, size, access}.pages)) return {region.record()};
-  return find_or_pin(start, size, access);
-}
-
-Cache::Acquired Cache::find_or_pin(const void* start, std::size_t size, Access access) noexcept {
+Cache::Acquired Cache::acquire_fully(const void* start, std::size_t size, Access access) noexcept {
   const Request request{start, size, access};
   if (request.wraps()) return {nullptr, EINVAL};
+  if (Region* region = is_up_to_date() ? hints_.find(request.bytes.begin) : nullptr;
+      region != nullptr && request.try_hold(*region) && completes_hit(*region, request.pages)) {
+    return {region->record()};
+  }
   Survey found = survey(request, true, true);
   if (found.hit != nullptr) {
     if (completes_hit(*found.hit, request.pages)) return {found.hit->record()};
@@ -137,8 +143,7 @@ Cache::Survey Cache::survey(const Request& request, bool may_hit, bool may_pin) 
     if (region->pages().contains(request.pages)) {
       found.overlapped = region->pages();
       found.access = region->access();
-      if (may_hit && region->try_hold(Lane::mine(), request.bytes.begin, request.bytes.size(),
-                                      request.access)) {
+      if (may_hit && request.try_hold(*region)) {
         hint(request.bytes.begin, *(found.hit = &*region));
       }
       return found;

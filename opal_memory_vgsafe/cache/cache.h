@@ -33,18 +33,28 @@ class VGSAFE_EXPORT Cache {
   ~Cache();
 
   Acquired acquire(const void* start, std::size_t size, Access access) noexcept {
-    const auto address = reinterpret_cast<Address>(start);
-    if (log_.stamp() == applied_.load(std::memory_order_acquire)) [[likely]] {
-      Region* region = hints_.find(address);
-      Lane* lane = Lane::mine();
-      if (region != nullptr && region->try_hold(lane, address, size, access)) [[likely]] {
-        if (region->needs_confirming()) return confirm_or_pin(*region, start, size, access);
-        Lane::count_hit(lane);
-        return {region->record()};
-      }
-    }
-    return find_or_pin(start, size, access);
+    if (void* record = acquire_quickly(start, size, access)) [[likely]]
+      return {record};
+    return acquire_fully(start, size, access);
   }
+
+  // The two halves of acquire(), for a caller that wants no stack frame around the first. That one
+  // serves repeated hits on owned memory, with no call, and gives null for all else.
+  [[gnu::always_inline]] void* acquire_quickly(const void* start, std::size_t size,
+                                               Access access) noexcept {
+    const auto address = reinterpret_cast<Address>(start);
+    if (!is_up_to_date()) [[unlikely]]
+      return nullptr;
+    Region* region = hints_.find(address);
+    Lane& lane = Lane::first_choice();
+    if (region == nullptr || !lane.is_mine() ||
+        !region->try_hold_quickly(lane, address, size, access)) [[unlikely]] {
+      return nullptr;
+    }
+    Lane::count_hit(&lane);
+    return region->record();
+  }
+  Acquired acquire_fully(const void* start, std::size_t size, Access access) noexcept;
 
   // A registration of its own, which ends at release().
   Acquired acquire_uncached(const void* start, std::size_t size, Access access) noexcept;
@@ -52,9 +62,11 @@ class VGSAFE_EXPORT Cache {
   [[nodiscard]] void* find(const void* start, std::size_t size, Access access) noexcept;
 
   // From any thread.
-  static void release(void* record) noexcept {
+  [[gnu::always_inline]] static void release(void* record) noexcept {
     Region& region = Region::of_record(record);
-    region.let_go(Lane::mine());
+    Lane& lane = Lane::first_choice();
+    if (!lane.is_mine() || !region.try_let_go_quickly(lane)) [[unlikely]]
+      return release_fully(region);
     if (!region.is_listed()) [[unlikely]]
       unpin_if_idle(region);
   }
@@ -73,11 +85,12 @@ class VGSAFE_EXPORT Cache {
   struct Pinned;
   struct Survey;
 
+  bool is_up_to_date() const noexcept {
+    return log_.stamp() == applied_.load(std::memory_order_acquire);
+  }
+  static void release_fully(Region& region) noexcept;
   static void unpin_if_idle(Region& region) noexcept;
   bool completes_hit(Region& region, Range pages) noexcept;
-  Acquired confirm_or_pin(Region& region, const void* start, std::size_t size,
-                          Access access) noexcept;
-  Acquired find_or_pin(const void* start, std::size_t size, Access access) noexcept;
   Survey survey(const Request& request, bool may_hit, bool may_pin) noexcept;
   Acquired pin_and_keep(const Request& request, const Survey& survey) noexcept;
   Acquired pin_for_one_use(const Request& request, Region* reserved, Counter& reason) noexcept;
@@ -85,10 +98,9 @@ class VGSAFE_EXPORT Cache {
   void list(CacheGroup& group, Region& region, Address address) noexcept;
   void hint(Address address, Region& region) noexcept;
 
-  // The log's stamp when the caches last took in its releases.
-  static std::atomic<ReleaseLog::Stamp> applied_;
-
   const ReleaseLog& log_;
+  // The log's stamp when the caches last took in its releases.
+  std::atomic<ReleaseLog::Stamp> applied_{ReleaseLog::kNoStamp};
   HintTable hints_;
 
   // What follows changes under the group's lock, so it has cache lines apart from the above.

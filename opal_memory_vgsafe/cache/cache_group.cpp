@@ -10,8 +10,6 @@
 
 namespace vgsafe {
 
-alignas(kCacheLine) constinit std::atomic<ReleaseLog::Stamp> Cache::applied_{ReleaseLog::kNoStamp};
-
 struct CacheGroup::Shared {
   Shared() noexcept {
     const auto unlock = [] { immortal<Shared>().mutex.unlock(); };
@@ -31,7 +29,6 @@ struct CacheGroup::Shared {
   Queue clock;
   // Every unlisted region that may still be held.
   Queue awaiting;
-  unsigned serial = 0;
 };
 
 CacheGroup::CacheGroup() noexcept : shared_{immortal<Shared>()} { shared_.mutex.lock(); }
@@ -65,7 +62,10 @@ void CacheGroup::before_fork() noexcept {
   shared.mutex.lock();
 }
 
-void CacheGroup::join(Cache& cache) noexcept { shared_.caches.push_back(cache); }
+void CacheGroup::join(Cache& cache) noexcept {
+  shared_.caches.push_back(cache);
+  cache.applied_ = take_in_releases().stamp;
+}
 
 void CacheGroup::retire_all(Cache& cache) noexcept {
   retire_overlapping(cache, Range::everything());
@@ -86,16 +86,15 @@ bool CacheGroup::try_leave(Cache& cache) noexcept {
 
 ReleaseLog::Position CacheGroup::take_in_releases() noexcept {
   if (shared_.forked()) return {};
+  if (shared_.log.stamp() == shared_.position.stamp) return shared_.position;
   shared_.log.catch_up(shared_.position, [this](Release release) {
     if (release.kind == Release::Kind::settled) return;
     for (Cache& cache : shared_.caches) {
       accounts::invalidations.add_alone(retire_overlapping(cache, release.range));
     }
   });
-  // Every hit reads this line, so it is written only when it changes.
-  if (Cache::applied_.load(std::memory_order_relaxed) != shared_.position.stamp) {
-    Cache::applied_.store(shared_.position.stamp, std::memory_order_release);
-  }
+  for (Cache& cache : shared_.caches)
+    cache.applied_.store(shared_.position.stamp, std::memory_order_release);
   return shared_.position;
 }
 
@@ -103,7 +102,7 @@ Region* CacheGroup::reserve(Cache& cache, Range pages, Access access) noexcept {
   if (!accounts::budget_allows(pages.size())) return nullptr;
   auto* region = static_cast<Region*>(cache.slots_.take());
   if (region == nullptr) return nullptr;
-  region->reset(pages, access, shared_.serial++);
+  region->reset(pages, access);
   region->cache = &cache;
   await_last_holder(*region);
   accounts::pinned_bytes.add_alone(pages.size());

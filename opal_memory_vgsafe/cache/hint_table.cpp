@@ -30,7 +30,7 @@ void HintTable::put(Address address, Region& region, std::size_t enough) noexcep
 bool HintTable::is_useful(const Hint& hint) noexcept {
   const Region* region = hint.region.load(std::memory_order_relaxed);
   return region != nullptr && region->is_listed() &&
-         region->pages().contains(hint.key.load(std::memory_order_relaxed));
+         region->pages().contains(hint.key.load(std::memory_order_relaxed) << kKeyShift);
 }
 
 // A later hint with the same key may stay: find() stops at the first.
@@ -49,7 +49,7 @@ void HintTable::write(Hint& hint, Address key, Region* region) noexcept {
 bool HintTable::grow() noexcept {
   const unsigned old_bits = bits_of(table_);
   const unsigned bits = old_bits + 1;
-  mapped_[bits] = static_cast<Hint*>(map_pages(length(bits) * sizeof(Hint)));
+  mapped_[bits] = static_cast<Hint*>(map_table(length(bits) * sizeof(Hint)));
   if (mapped_[bits] == nullptr) return false;
 
   const Table larger = reinterpret_cast<Table>(mapped_[bits]) | (64 - bits);

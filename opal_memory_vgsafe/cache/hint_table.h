@@ -17,16 +17,16 @@ class HintTable {
   HintTable& operator=(const HintTable&) = delete;
   ~HintTable();
 
-  Region* find(Address address) const noexcept {
+  [[gnu::always_inline]] Region* find(Address address) const noexcept {
     const Address key = key_of(address);
     const Hint* hint = window(table_.load(std::memory_order_acquire), key);
-    for (const Hint* const last = hint + kWindow; hint != last; ++hint) {
-      const Address found = hint->key.load(std::memory_order_acquire);
-      if (found == key) [[likely]]
-        return hint->region.load(std::memory_order_acquire);
-      if (found == 0) break;
+    if (hint->key.load(std::memory_order_acquire) != key) [[unlikely]] {
+      const Hint* const last = hint + kWindow - 1;
+      while ((++hint)->key.load(std::memory_order_acquire) != key) {
+        if (hint == last) return nullptr;
+      }
     }
-    return nullptr;
+    return hint->region.load(std::memory_order_acquire);
   }
 
   // Grows when crowded, unless it has `enough` entries: then an older hint gives way.
@@ -41,17 +41,19 @@ class HintTable {
   using Table = Address;
 
   static constexpr std::size_t kWindow = 16;
+  static constexpr unsigned kKeyShift = 12;
   static constexpr unsigned kFirstBits = 6;
   static constexpr Table kShiftMask = 63;
 
-  // An address in the same 4 KiB, never zero.
-  static Address key_of(Address address) noexcept { return address | 0xfff; }
+  // Never zero for a valid address.
+  static Address key_of(Address address) noexcept { return address >> kKeyShift; }
   static Hint* hints_of(Table table) noexcept {
     return reinterpret_cast<Hint*>(table & ~kShiftMask);
   }
   static unsigned bits_of(Table table) noexcept { return 64 - (table & kShiftMask); }
   static Hint* window(Table table, Address key) noexcept {
-    return hints_of(table) + scatter(key >> 12, table & kShiftMask);
+    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    return hints_of(table) + ((key * kGoldenRatio) >> (table & kShiftMask));
   }
   static std::size_t length(unsigned bits) noexcept { return (std::size_t{1} << bits) + kWindow; }
   static bool is_useful(const Hint& hint) noexcept;

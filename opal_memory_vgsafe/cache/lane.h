@@ -20,11 +20,16 @@ class VGSAFE_EXPORT Lane {
  public:
   static constexpr unsigned kSlots = 8;
 
+  // The first lane that this thread may use, which nearly always is_mine().
+  [[gnu::always_inline]] static Lane& first_choice() noexcept {
+    return lanes_[index_of(this_thread())];
+  }
+  [[gnu::always_inline]] bool is_mine() const noexcept {
+    return owner_.load(std::memory_order_relaxed) == this_thread();
+  }
   // Null if other threads have taken the lanes that this one may use.
   static Lane* mine() noexcept {
-    const Address thread = this_thread();
-    Lane& first = lanes_[index_of(thread)];
-    return first.owner_.load(std::memory_order_relaxed) == thread ? &first : find_or_claim(thread);
+    return first_choice().is_mine() ? &first_choice() : find_or_claim(this_thread());
   }
 
   template <typename Visit>
@@ -44,7 +49,7 @@ class VGSAFE_EXPORT Lane {
   }
   static std::uint64_t hits() noexcept;
 
-  std::atomic<const Region*>& slot(unsigned index) noexcept { return slots_[index]; }
+  std::atomic<const Region*>& slot(std::size_t index) noexcept { return slots_[index]; }
 
  private:
   static constexpr unsigned kLaneBits = 6;
@@ -57,7 +62,8 @@ class VGSAFE_EXPORT Lane {
 #endif
   }
   static std::size_t index_of(Address thread) noexcept {
-    return scatter(thread >> 12, 64 - kLaneBits);
+    constexpr std::uint32_t kGoldenRatio = 0x9e3779b1;
+    return (static_cast<std::uint32_t>(thread) * kGoldenRatio) >> (32 - kLaneBits);
   }
   static Lane* find_or_claim(Address thread) noexcept;
 
@@ -65,9 +71,8 @@ class VGSAFE_EXPORT Lane {
   static std::atomic<std::uint64_t> claimed_;
   static std::atomic<std::uint64_t> hits_without_lane_;
 
-  alignas(64) std::atomic<Address> owner_{0};
-  // Apart from the owner, which threads that pass this lane read.
-  alignas(64) std::atomic<std::uint64_t> hits_{0};
+  alignas(128) std::atomic<Address> owner_{0};
+  std::atomic<std::uint64_t> hits_{0};
   std::array<std::atomic<const Region*>, kSlots> slots_{};
 };
 

@@ -12,8 +12,8 @@ class Cache;
 
 // One registration. The registrar's record follows it in memory.
 //
-// Hits read a Region with no lock, even one that has been freed or reused: its memory lasts as
-// long as its cache, and try_hold() succeeds only if it stayed listed while it looked.
+// Hits read a Region with no lock, even one that has been freed or reused, since its memory lasts
+// as long as its cache. They take their hold first, and only then look at what they hold.
 //
 // A hold is a note in the thread's Lane, or else one in the region's own count. Holds are all
 // alike, and any thread may end one, so only the sum means something: the count may be negative.
@@ -26,69 +26,67 @@ class alignas(16) Region {
 
   // Keeps what a hit reads in one cache line.
   static constexpr std::size_t kAlignment = 32;
+  // An odd multiple of that, so that neighbours are noted in different slots of a lane.
+  static std::size_t slot_size(std::size_t record_size) noexcept {
+    return align_up(sizeof(Region) + record_size, kAlignment) | kAlignment;
+  }
 
   static Region& of_record(void* record) noexcept { return static_cast<Region*>(record)[-1]; }
   void* record() noexcept { return this + 1; }
 
   Range pages() const noexcept { return {begin_.load(kRelaxed), end_.load(kRelaxed)}; }
-  Access access() const noexcept { return access_.load(kRelaxed); }
-  bool needs_confirming() const noexcept { return needs_confirming_; }
+  Access access() const noexcept { return static_cast<Access>(state_.load(kRelaxed)); }
+  bool needs_confirming() const noexcept { return (state_.load(kRelaxed) & kOwned) == 0; }
   bool is_listed() const noexcept { return (state_.load() & kListed) != 0; }
 
   // Begins a life, unlisted and held by the caller.
-  void reset(Range pages, Access access, unsigned serial) noexcept {
+  void reset(Range pages, Access access) noexcept {
     begin_.store(pages.begin, kRelaxed);
     end_.store(pages.end, kRelaxed);
-    access_.store(access, kRelaxed);
-    slot_.store(serial % Lane::kSlots, kRelaxed);
-    was_hit_.store(false, kRelaxed);
-    state_.store((state_.load(kRelaxed) / kLife + 1) * kLife + kZero + 1, kRelaxed);
+    state_.store(access + (kZero + 1) * kHold, kRelaxed);
   }
 
   // Opens it to hits. Its maker is still its only holder.
   void list(bool needs_confirming) noexcept {
-    needs_confirming_ = needs_confirming;
-    state_.store(state_.load(kRelaxed) + kListed, std::memory_order_release);
+    state_.store(state_.load(kRelaxed) | kListed | (needs_confirming ? 0 : kOwned),
+                 std::memory_order_release);
   }
   void unlist() noexcept { state_.fetch_sub(kListed); }
 
-  [[nodiscard]] bool try_hold(Lane* lane, Address address, std::size_t size,
-                              Access wanted) noexcept {
-    const std::uint64_t state = state_.load(std::memory_order_acquire);
-    const Range held = pages();
-    if ((state & kListed) == 0 || !held.contains(address) || size > held.end - address ||
-        (wanted & ~access()) != 0) [[unlikely]] {
-      return false;
-    }
-    if (!was_hit_.load(kRelaxed)) [[unlikely]]
-      was_hit_.store(true, kRelaxed);
-
-    std::atomic<const Region*>* note = note_in(lane);
-    if (note == nullptr || note->load(kRelaxed) != nullptr) [[unlikely]]
-      return try_count(state);
-    // Either this sees the unlisting, or whoever unlists sees the note.
-    note->store(this);
-    if (same_life(state_.load(), state)) [[likely]]
-      return true;
-    note->store(nullptr, kRelaxed);
-    return false;
+  // The common case alone: owned memory, hit before, and room in the lane.
+  [[gnu::always_inline]] bool try_hold_quickly(Lane& lane, Address address, std::size_t size,
+                                               Access wanted) noexcept {
+    return note_in(lane).load(kRelaxed) == nullptr &&
+           try_note(lane, address, size, wanted | kListed | kOwned | kWasHit);
   }
 
-  // Has no fence, so this and an unlisting may miss each other: unlisted regions are looked at
-  // again.
-  void let_go(Lane* lane) noexcept {
-    std::atomic<const Region*>* note = note_in(lane);
-    if (note != nullptr && note->load(kRelaxed) == this) [[likely]] {
-      note->store(nullptr, std::memory_order_release);
-    } else {
-      state_.fetch_sub(1);
+  [[nodiscard]] bool try_hold(Lane* lane, Address address, std::size_t size,
+                              Access wanted) noexcept {
+    const bool has_room = lane != nullptr && note_in(*lane).load(kRelaxed) == nullptr;
+    if (!(has_room ? try_note(*lane, address, size, wanted | kListed)
+                   : try_count(address, size, wanted | kListed))) {
+      return false;
     }
+    if ((state_.load(kRelaxed) & kWasHit) == 0) state_.fetch_or(kWasHit);
+    return true;
+  }
+
+  // These two have no fence between them and an unlisting, and a failed try_hold() holds for a
+  // moment. So an unlisted region that seems held has to be looked at again.
+  [[gnu::always_inline]] bool try_let_go_quickly(Lane& lane) noexcept {
+    if (note_in(lane).load(kRelaxed) != this) [[unlikely]]
+      return false;
+    note_in(lane).store(nullptr, std::memory_order_release);
+    return true;
+  }
+  void let_go(Lane* lane) noexcept {
+    if (lane == nullptr || !try_let_go_quickly(*lane)) state_.fetch_sub(kHold);
   }
 
   // A guess while it is listed. After that holds only end, so false is certain.
   bool is_held() const noexcept {
-    std::uint64_t holds = state_.load() & kCount;
-    Lane::for_each([&](Lane& lane) { holds += note_in(&lane)->load() == this ? 1 : 0; });
+    std::uint64_t holds = state_.load() / kHold;
+    Lane::for_each([&](Lane& lane) { holds += note_in(lane).load() == this ? 1 : 0; });
     return holds != kZero;
   }
 
@@ -96,34 +94,55 @@ class alignas(16) Region {
   void erase_notes() noexcept {
     Lane::for_each([this](Lane& lane) {
       const Region* expected = this;
-      if (note_in(&lane)->load(kRelaxed) == this)
-        note_in(&lane)->compare_exchange_strong(expected, nullptr);
+      if (note_in(lane).load(kRelaxed) == this)
+        note_in(lane).compare_exchange_strong(expected, nullptr);
     });
   }
 
   // Whether it was hit since the last call.
-  bool sweep() noexcept { return was_hit_.load(kRelaxed) && was_hit_.exchange(false, kRelaxed); }
+  bool sweep() noexcept {
+    return (state_.load(kRelaxed) & kWasHit) != 0 && (state_.fetch_and(~kWasHit) & kWasHit) != 0;
+  }
 
  private:
   static constexpr auto kRelaxed = std::memory_order_relaxed;
-  // The state: which life this is, whether it is listed, and the count plus kZero.
-  static constexpr std::uint64_t kListed = std::uint64_t{1} << 28;
-  static constexpr std::uint64_t kLife = 2 * kListed;
-  static constexpr std::uint64_t kCount = kListed - 1;
+  // The state, from its lowest bit: the Access, three flags, and the count plus kZero.
+  static constexpr std::uint64_t kListed = std::uint64_t{1} << 32;
+  static constexpr std::uint64_t kOwned = 2 * kListed;
+  static constexpr std::uint64_t kWasHit = 4 * kListed;
+  static constexpr std::uint64_t kHold = 8 * kListed;
   static constexpr std::uint64_t kZero = 1024;
 
-  static bool same_life(std::uint64_t one, std::uint64_t other) noexcept {
-    return (one ^ other) <= kCount;
+  std::atomic<const Region*>& note_in(Lane& lane) const noexcept {
+    return lane.slot(reinterpret_cast<Address>(this) / kAlignment % Lane::kSlots);
   }
 
-  std::atomic<const Region*>* note_in(Lane* lane) const noexcept {
-    return lane != nullptr ? &lane->slot(slot_.load(kRelaxed)) : nullptr;
+  [[gnu::always_inline]] bool holds(Address address, std::size_t size) const noexcept {
+    const Range held = pages();
+    return held.contains(address) && size <= held.end - address;
   }
 
-  bool try_count(std::uint64_t seen) noexcept {
-    for (std::uint64_t state = seen; same_life(state, seen) && (state & kCount) != kCount;) {
-      if (state_.compare_exchange_weak(state, state + 1)) return true;
+  // Either this sees the unlisting, or whoever unlists sees the note. A note that was made in an
+  // earlier life may have been erased.
+  [[gnu::always_inline]] bool try_note(Lane& lane, Address address, std::size_t size,
+                                       std::uint64_t bits) noexcept {
+    std::atomic<const Region*>& note = note_in(lane);
+    note.store(this);
+    if ((state_.load() & bits) == bits && holds(address, size) && note.load(kRelaxed) == this)
+        [[likely]] {
+      return true;
     }
+    note.store(nullptr, std::memory_order_release);
+    return false;
+  }
+
+  bool try_count(Address address, std::size_t size, std::uint64_t bits) noexcept {
+    std::uint64_t state = state_.load(kRelaxed);
+    do {
+      if ((state & bits) != bits || state + kHold < state) return false;
+    } while (!state_.compare_exchange_weak(state, state + kHold));
+    if (holds(address, size)) return true;
+    state_.fetch_sub(kHold);
     return false;
   }
 
@@ -131,10 +150,6 @@ class alignas(16) Region {
   std::atomic<Address> begin_;
   std::atomic<Address> end_;
   std::atomic<std::uint64_t> state_;
-  std::atomic<Access> access_;
-  std::atomic<std::uint8_t> slot_;
-  std::atomic<bool> was_hit_;
-  bool needs_confirming_;
 
  public:
   // These change under the CacheGroup's lock.

@@ -14,6 +14,9 @@ inline constexpr std::size_t kCacheLine = 64;
 // Zeroed pages, or null.
 VGSAFE_EXPORT void* map_pages(std::size_t size) noexcept;
 
+// Zeroed pages for what is read at random: huge ones, as far as they fit.
+VGSAFE_EXPORT void* map_table(std::size_t size) noexcept;
+
 // Slots of one size, aligned to at most a cache line. A slot starts zeroed, stays readable until
 // the slab is destroyed, and keeps all but its first word while it is free. Not thread-safe.
 class VGSAFE_EXPORT Slab {

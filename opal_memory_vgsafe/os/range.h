@@ -23,12 +23,6 @@ constexpr Address align_up(Address value, std::size_t alignment) noexcept {
   return align_down(value + alignment - 1, alignment);
 }
 
-// A hash of 64 - `shift` bits that spreads evenly spaced values evenly.
-constexpr std::uint64_t scatter(std::uint64_t value, unsigned shift) noexcept {
-  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  return (value * kGoldenRatio) >> shift;
-}
-
 // The addresses from `begin` up to, but without, `end`.
 struct Range {
   Address begin = 0;

@@ -56,7 +56,7 @@ BOOST_AUTO_TEST_CASE(region_index_matches_an_ordered_map) {
       index.erase(region);
       model.erase(listed);
     } else if (model.emplace(begin + 4096, &region).second) {
-      region.reset({begin, begin + 4096}, 0, 0);
+      region.reset({begin, begin + 4096}, 0);
       index.insert(next, region);
     }
   }
