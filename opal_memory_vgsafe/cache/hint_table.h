@@ -23,7 +23,7 @@ class HintTable {
     if (hint->key.load(std::memory_order_acquire) != key) [[unlikely]] {
       const Hint* const last = hint + kWindow - 1;
       while ((++hint)->key.load(std::memory_order_acquire) != key) {
-        if (hint == last) return nullptr;
+        if (hint == last || hint->key.load(std::memory_order_relaxed) == 0) return nullptr;
       }
     }
     return hint->region.load(std::memory_order_acquire);

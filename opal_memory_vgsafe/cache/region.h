@@ -56,8 +56,9 @@ class alignas(16) Region {
   // The common case alone: owned memory, hit before, and room in the lane.
   [[gnu::always_inline]] bool try_hold_quickly(Lane& lane, Address address, std::size_t size,
                                                Access wanted) noexcept {
-    return note_in(lane).load(kRelaxed) == nullptr &&
-           try_note(lane, address, size, wanted | kListed | kOwned | kWasHit);
+    if (note_in(lane).load(kRelaxed) != nullptr) [[unlikely]]
+      return false;
+    return try_note(lane, address, size, wanted | kListed | kOwned | kWasHit);
   }
 
   [[nodiscard]] bool try_hold(Lane* lane, Address address, std::size_t size,

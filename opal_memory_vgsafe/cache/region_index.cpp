@@ -13,9 +13,9 @@ constexpr unsigned kMostChildren = 1U << kDigitBits;
 // A node with no more children than this fits one cache line.
 constexpr unsigned kFewChildren = 7;
 
-// Addresses beyond 52 bits share the last key.
+// Addresses beyond 50 bits share the last key.
 std::uint64_t key_of(Address address) noexcept {
-  return std::min<std::uint64_t>(address >> 16, (std::uint64_t{1} << (kTopShift + kDigitBits)) - 1);
+  return std::min<std::uint64_t>(address >> 14, (std::uint64_t{1} << (kTopShift + kDigitBits)) - 1);
 }
 std::uint64_t key_of(const Region& region) noexcept { return key_of(region.pages().end - 1); }
 
@@ -50,7 +50,10 @@ RegionIndex::RegionIndex() noexcept
       large_nodes_{sizeof(Node) + kMostChildren * sizeof(void*)} {}
 
 RegionIndex::iterator RegionIndex::first_ending_after(Address address) noexcept {
-  Region* first = first_from(static_cast<Node*>(root_), kTopShift, key_of(address));
+  const std::uint64_t key = key_of(address);
+  void** leaf = recent_leaf(key);
+  Region* first = leaf != nullptr ? first_from(leaf, 0, key) : nullptr;
+  if (first == nullptr) first = first_from(&root_, kTopShift, key);
   auto region = first != nullptr ? order_.iterator_to(*first) : end();
   while (region != end() && region->pages().end <= address) ++region;
   return region;
@@ -68,16 +71,31 @@ void RegionIndex::erase(Region& region) noexcept {
   if (next != order_.begin() && key_of(*std::prev(next)) == key) return;
   if (next != end() && key_of(*next) == key) {
     link_to(key) = &*next;
+  } else if (void** leaf = recent_leaf(key);
+             leaf != nullptr && !std::has_single_bit(static_cast<Node*>(*leaf)->present)) {
+    remove(*leaf, 0, key);
   } else {
+    recent_leaf_ = nullptr;
     remove(root_, kTopShift, key);
   }
 }
 
-Region* RegionIndex::first_from(const Node* node, int shift, std::uint64_t key) noexcept {
+void** RegionIndex::recent_leaf(std::uint64_t key) const noexcept {
+  return key >> kDigitBits == recent_key_ >> kDigitBits ? recent_leaf_ : nullptr;
+}
+
+void RegionIndex::note_leaf(void** link, std::uint64_t key) noexcept {
+  recent_leaf_ = link;
+  recent_key_ = key;
+}
+
+Region* RegionIndex::first_from(void** link, int shift, std::uint64_t key) noexcept {
   // The nearest subtree that lies wholly beyond the key.
   void* beyond = nullptr;
   int beyond_shift = 0;
-  for (; node != nullptr; shift -= kDigitBits) {
+  for (; link != nullptr && *link != nullptr; shift -= kDigitBits) {
+    if (shift == 0) note_leaf(link, key);
+    const auto* node = static_cast<Node*>(*link);
     const std::uint64_t bit = bit_of(key, shift);
     const bool here = (node->present & bit) != 0;
     void** child = node->children() + node->rank(bit);
@@ -86,7 +104,7 @@ Region* RegionIndex::first_from(const Node* node, int shift, std::uint64_t key) 
       beyond = child[here ? 1 : 0];
       beyond_shift = shift;
     }
-    node = here ? static_cast<Node*>(*child) : nullptr;
+    link = here ? child : nullptr;
   }
   for (; beyond_shift > 0; beyond_shift -= kDigitBits)
     beyond = *static_cast<Node*>(beyond)->children();
@@ -95,8 +113,10 @@ Region* RegionIndex::first_from(const Node* node, int shift, std::uint64_t key) 
 
 // Makes the path, with a null link at its end, if the key is new.
 void*& RegionIndex::link_to(std::uint64_t key) noexcept {
-  void** link = &root_;
-  for (int shift = kTopShift; shift >= 0; shift -= kDigitBits) {
+  void** const leaf = recent_leaf(key);
+  void** link = leaf != nullptr ? leaf : &root_;
+  for (int shift = leaf != nullptr ? 0 : kTopShift; shift >= 0; shift -= kDigitBits) {
+    if (shift == 0) note_leaf(link, key);
     auto* node = static_cast<Node*>(*link);
     const std::uint64_t bit = bit_of(key, shift);
     const unsigned rank = node != nullptr ? node->rank(bit) : 0;
