@@ -62,6 +62,7 @@ struct Watcher {
   WatchedMappings mappings;
   Once explained_off;
   Once explained_limit;
+  Once explained_taken;
 };
 
 Watcher& watcher() noexcept { return immortal<Watcher>(); }
@@ -108,13 +109,14 @@ void stop(Watcher& state) noexcept {
   ReleaseLog::instance().announce({Range::everything(), Release::Kind::unmapped});
   if (state.off == Refusal::none) listener.stop();
   state.off = Refusal::no_watcher;
+  // Now, since a child that is forked next would find the log wiped.
+  state.mappings.follow(ReleaseLog::instance());
 }
 
 void restart_if_descriptor_is_lost(Watcher& state) noexcept {
   if (state.off != Refusal::none || listener.descriptor_is_ours()) return;
   stop(state);
   start(state);
-  state.mappings.follow(ReleaseLog::instance());
 }
 
 Refusal watch(Watcher& state, Range pages) noexcept {
@@ -125,6 +127,11 @@ Refusal watch(Watcher& state, Range pages) noexcept {
     say("buffers in further mappings are not cached, because %s mappings are watched or the "
         "kernel allows no more. Raise memory_vgsafe_max_mappings, and sysctl vm.max_map_count",
         max_mappings.text().data());
+  }
+  if (refusal == Refusal::taken && speaks_for_node() && state.explained_taken.first()) {
+    say("buffers in the mapping at %p are not cached, because it cannot be watched: the program "
+        "may have a userfaultfd of its own on it. Buffers from MPI_Alloc_mem are cached",
+        pages.data());
   }
   return refusal;
 }

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "fixtures.h"
+#include "pool/pool.h"
 
 namespace vgsafe::test {
 namespace {
@@ -97,6 +98,18 @@ BOOST_FIXTURE_TEST_CASE(a_child_neither_uses_nor_ends_its_parents_pins, Counting
   BOOST_TEST(status == 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_child_of_a_process_with_no_cache_left_starts_afresh) {
+  void* owned = pool::allocate(kMiB, 1);
+  CountingCache{}.use(owned, kMiB);
+  BOOST_TEST(succeeds_in_child([owned] {
+    CountingCache test;
+    for (int round = 0; round < 3; ++round) test.use(owned, kMiB);
+    madvise(owned, kMiB, MADV_DONTNEED);
+    test.use(owned, kMiB);
+    return test.pins.made == 2;
+  }));
+}
+
 BOOST_AUTO_TEST_CASE(a_child_that_holds_the_descriptor_hangs_nothing) {
   std::optional<Mapped> memory{kMiB};
   pid_t child = 0;
@@ -155,12 +168,14 @@ BOOST_AUTO_TEST_CASE(the_last_cache_leaves_no_thread_descriptor_or_watch) {
 BOOST_FIXTURE_TEST_CASE(memory_that_the_program_watches_is_not_cached, RealCache) {
   const Mapped memory{kMiB};
   BOOST_REQUIRE(take(own_userfaultfd(), memory));
+  const std::string message = standard_error_of([&] { sends(memory.data(), kMiB); });
+  BOOST_TEST(message.find("userfaultfd of its own") != message.npos);
   for (int round = 1; round <= 3; ++round) {
     std::memset(memory.data(), round, kMiB);
     BOOST_TEST(sends(memory.data(), kMiB));
     madvise(memory.data(), kMiB, MADV_DONTNEED);
   }
-  BOOST_TEST(counter("uncached_taken") == 3U);
+  BOOST_TEST(counter("uncached_taken") == 4U);
 }
 
 BOOST_FIXTURE_TEST_CASE(signals_stay_with_the_program, CountingCache) {
