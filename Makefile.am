@@ -79,5 +79,8 @@ uninstall-hook: $(UNINSTALL_HOOKS)
 
 .PHONY: unit-tests print-lint-flags
 unit-tests: $(check_LTLIBRARIES) $(check_PROGRAMS)
+# For tests: `make print-OPAL_CPPFLAGS`.
+print-%:
+	@printf '%s\n' $($*)
 print-lint-flags:
 	@printf '%s\n' $(DEFS) -I$(abs_builddir) $(LINT_CPPFLAGS)

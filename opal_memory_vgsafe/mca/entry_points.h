@@ -2,7 +2,7 @@
 // nothing of vgsafe: they reach the memory plugin through this table, and only if it is selected.
 #pragma once
 
-#include "opal_config.h"
+#include "mca/compat.h"
 
 #include <cstring>
 
@@ -25,7 +25,6 @@ struct EntryPoints {
   bool is_open;
   void (*mpi_initialized)() noexcept;
   void (*mpi_finalizing)() noexcept;
-  void (*mpi_finalized)() noexcept;
   void (*rcache_opened)() noexcept;
   int (*mpool_query)(const char* hints, int* priority, mca_mpool_base_module_t** module) noexcept;
   void (*mpool_closing)() noexcept;
@@ -38,7 +37,7 @@ inline const EntryPoints* selected() noexcept {
   return entry_points->is_open ? entry_points : nullptr;
 }
 
-// Completes a framework's version block, such as {MCA_MPOOL_BASE_VERSION_3_0_0}.
+// Completes a framework's version block, such as {OMPI_HOOK_BASE_VERSION_1_0_0}.
 constexpr mca_base_component_t component(mca_base_component_t base, int (*open)(),
                                          int (*close)()) noexcept {
   for (std::size_t index = 0; index < sizeof kName; ++index) {

@@ -1,22 +1,29 @@
 // Over TCP and shared memory Open MPI never opens the memory framework, but it opens this plugin
 // early in every job.
-#include "mca/selection.h"
+#include "mca/entry_points.h"
 
+extern "C" {
 #include "ompi/mca/hook/hook.h"
+#include "opal/mca/memory/base/base.h"
+}
+
+#include "mca/admission.h"
 
 namespace vgsafe::mca {
 namespace {
 
 int open() {
-  if (!requested()) return OPAL_ERR_NOT_AVAILABLE;
-  return mca_base_framework_open(&opal_memory_base_framework, MCA_BASE_OPEN_DEFAULT);
+  if (!admitted()) return OPAL_ERR_NOT_AVAILABLE;
+  mca_base_framework_open(&opal_memory_base_framework, MCA_BASE_OPEN_DEFAULT);
+  if (selected() == nullptr) refuse("Open MPI did not select vgsafe. Set memory to vgsafe alone");
+  return OPAL_SUCCESS;
 }
 
-// The UCX components never close the memory framework, so its own close may not come.
+// The UCX components never drop their reference to the memory framework. Left open, it would not
+// open vgsafe again for a later MPI session.
 int close() {
-  const EntryPoints* memory = selected();
-  if (memory == nullptr) return OPAL_SUCCESS;
-  memory->mpi_finalized();
+  if (selected() == nullptr) return OPAL_SUCCESS;
+  opal_memory_base_framework.framework_refcnt = 1;
   return mca_base_framework_close(&opal_memory_base_framework);
 }
 

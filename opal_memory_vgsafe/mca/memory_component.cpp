@@ -1,9 +1,11 @@
 // The life of vgsafe in an MPI process.
-#include "mca/selection.h"
+#include "mca/entry_points.h"
 
+#include <atomic>
 #include <cstdlib>
-#include <utility>
 
+#include "mca/admission.h"
+#include "mca/compat.h"
 #include "mca/mpool_module.h"
 #include "mca/rcache_module.h"
 #include "mca/tools.h"
@@ -19,16 +21,37 @@ namespace {
 
 constexpr int kAbovePatcher = 100;
 
-constinit bool counters_printed = false;
+// From the end of MPI's start to the beginning of its shutdown.
+constinit std::atomic<bool> running{false};
 
 int register_variables() {
+  // Where another Open MPI is asked for vgsafe, the admission ends the job.
+  if (!fits_open_mpi() && !admitted()) return OPAL_ERR_NOT_AVAILABLE;
   variables::register_all(mca_memory_vgsafe_component.memory.memoryc_version);
   return OPAL_SUCCESS;
 }
 
 int query(int* priority) {
   *priority = kAbovePatcher;
-  return requested() ? OPAL_SUCCESS : OPAL_ERR_NOT_AVAILABLE;
+  return admitted() ? OPAL_SUCCESS : OPAL_ERR_NOT_AVAILABLE;
+}
+
+void initialized() noexcept {
+  if (!mca_memory_vgsafe_component.is_open || running.exchange(true)) return;
+  transports::initialized();
+  tools::initialized();
+}
+
+void finalizing() noexcept {
+  if (!running.exchange(false)) return;
+  tools::finalizing();
+  variables::print_counters_if_asked();
+  transports::finalizing();
+  mpool::forget_freed_blocks();
+}
+
+void world_finalizing() noexcept {
+  if (!compat::sessions_are_open()) finalizing();
 }
 
 // It never advertises OPAL_MEMORY_FREE_SUPPORT: UCX and libfabric would then trust Open MPI to
@@ -37,37 +60,16 @@ int open() {
   // An error would only make Open MPI go on without vgsafe.
   if (!variables::apply()) std::exit(EXIT_FAILURE);
   mca_memory_vgsafe_component.is_open = true;
-  counters_printed = false;
+  compat::open({.started = initialized, .last_ending = finalizing});
   tools::open();
   transports::open();
   return OPAL_SUCCESS;
 }
 
-void initialized() noexcept {
-  transports::initialized();
-  tools::initialized();
-}
-
-void print_counters_once() noexcept {
-  if (!std::exchange(counters_printed, true)) variables::print_counters_if_asked();
-}
-
-void finalizing() noexcept {
-  tools::finalizing();
-  print_counters_once();
-  transports::finalizing();
-  mpool::forget_freed_blocks();
-}
-
-void finalized() noexcept {
-  if (!std::exchange(mca_memory_vgsafe_component.is_open, false)) return;
-  print_counters_once();
+int close() {
+  mca_memory_vgsafe_component.is_open = false;
   transports::close();
   tools::close();
-}
-
-int close() {
-  finalized();
   return OPAL_SUCCESS;
 }
 
@@ -94,8 +96,7 @@ constinit vgsafe::mca::EntryPoints mca_memory_vgsafe_component{
             .memoryc_set_alignment = [](int /*use_memalign*/, std::size_t /*threshold*/) {},
         },
     .mpi_initialized = vgsafe::mca::initialized,
-    .mpi_finalizing = vgsafe::mca::finalizing,
-    .mpi_finalized = vgsafe::mca::finalized,
+    .mpi_finalizing = vgsafe::mca::world_finalizing,
     .rcache_opened = vgsafe::mca::rcache::take_over,
     .mpool_query = vgsafe::mca::mpool::query,
     .mpool_closing = vgsafe::mca::mpool::close,

@@ -1,12 +1,14 @@
 #include "mca/entry_points.h"
 
+#include "mca/admission.h"
+
 namespace vgsafe::mca {
 namespace {
 
 constinit const EntryPoints* memory = nullptr;
 
 int open() {
-  memory = selected();
+  memory = admitted() ? selected() : nullptr;
   return memory != nullptr ? OPAL_SUCCESS : OPAL_ERR_NOT_AVAILABLE;
 }
 
@@ -24,7 +26,7 @@ int query(const char* hints, int* priority, mca_mpool_base_module_t** module) {
 
 extern "C" {
 VGSAFE_EXPORT constinit mca_mpool_base_component_t mca_mpool_vgsafe_component{
-    .mpool_version = vgsafe::mca::component({MCA_MPOOL_BASE_VERSION_3_0_0}, vgsafe::mca::open,
+    .mpool_version = vgsafe::mca::component(vgsafe::mca::compat::kMpoolVersion, vgsafe::mca::open,
                                             vgsafe::mca::close),
     .mpool_query = vgsafe::mca::query,
 };

@@ -1,21 +1,20 @@
 #include "mca/mpool_module.h"
 
+#include <bit>
+#include <climits>
 #include <cstdlib>
+#include <mutex>
 #include <optional>
-#include <vector>
-
-#include "opal/class/opal_rb_tree.h"
-#include "opal/mca/mpool/base/mpool_base_tree.h"
+#include <set>
 
 #include "cache/housekeeper.h"
-#include "mca/alignment_hint.h"
+#include "mca/compat.h"
 #include "os/immortal.h"
 #include "os/message.h"
 #include "os/owned_space.h"
 #include "os/under_valgrind.h"
 #include "pool/pool.h"
 
-extern "C" VGSAFE_EXPORT opal_rb_tree_t mca_mpool_base_tree;
 // Defined by every sanitizer that has an allocator.
 extern "C" [[gnu::weak]] VGSAFE_EXPORT int __sanitizer_get_ownership(const volatile void*);
 
@@ -25,16 +24,18 @@ namespace {
 using Module = mca_mpool_base_module_t;
 
 constexpr int kAboveDefault = 60;
-// What MPI_Alloc_mem asks for when it has no hint. Given null, it goes to malloc itself.
-constexpr std::size_t kPlainAlignment = sizeof(void*);
+// Given null, MPI_Alloc_mem goes to malloc itself, which aligns this much.
+constexpr std::size_t kPlainAlignment = alignof(std::max_align_t);
 
 void* allocate(Module* module, std::size_t size, std::size_t alignment,
                std::uint32_t flags) noexcept;
 void deallocate(Module* module, void* block) noexcept;
+void* block_at(Module* module, std::size_t address, std::size_t alignment,
+               std::uint32_t flags) noexcept;
 void refuse_second_free(Module* module, void* block) noexcept;
 
 constinit Module live_blocks{.mpool_alloc = allocate, .mpool_free = deallocate};
-constinit Module freed_blocks{.mpool_free = refuse_second_free};
+constinit Module freed_blocks{.mpool_alloc = block_at, .mpool_free = refuse_second_free};
 
 constinit std::atomic<bool> marking{true};
 constinit std::atomic<bool> keeping_house{false};
@@ -44,25 +45,38 @@ std::optional<Housekeeping>& housekeeping() noexcept {
 }
 
 // MPI_Free_mem hands a pointer that Open MPI's tree lacks to free(), which would take the bytes
-// before a pool block for a header of its own. So a freed block keeps an entry in that tree.
+// before a pool block for a header of its own. So a freed block keeps an entry in that tree. The
+// tree is hidden from plugins: the entry is made by "allocating" the block from freed_blocks, with
+// its address for a size, and removed by freeing it.
+constexpr char kFreedHint[] = "";
+constinit std::mutex marked_mutex;
+
+std::set<void*>& marked() noexcept { return immortal<std::set<void*>>(); }
+
+void* block_at(Module* /*module*/, std::size_t address, std::size_t /*alignment*/,
+               std::uint32_t /*flags*/) noexcept {
+  return reinterpret_cast<void*>(address);
+}
+
+void enter_in_tree(void* block) noexcept {
+  mca_mpool_base_alloc(reinterpret_cast<std::size_t>(block), nullptr, kFreedHint);
+}
+
 void mark_freed(void* block) noexcept {
-  mca_mpool_base_tree_item_t* item = marking ? mca_mpool_base_tree_item_get() : nullptr;
-  if (item == nullptr) return;
-  item->key = block;
-  item->mpool = &freed_blocks;
-  mca_mpool_base_tree_insert(item);
+  if (!marking) return;
+  if (const std::lock_guard lock{marked_mutex}; !marked().insert(block).second) return;
+  enter_in_tree(block);
 }
 
 void unmark(void* block) noexcept {
-  if (mca_mpool_base_tree_item_t* item = mca_mpool_base_tree_find(block)) {
-    mca_mpool_base_tree_delete(item);
-    mca_mpool_base_tree_item_put(item);
-  }
+  if (const std::lock_guard lock{marked_mutex}; marked().erase(block) == 0) return;
+  mca_mpool_base_free(block);
 }
 
 void refuse_second_free(Module* /*module*/, void* block) noexcept {
+  if (const std::lock_guard lock{marked_mutex}; !marked().contains(block)) return;
   say("MPI_Free_mem(%p) is ignored: that block is already free", block);
-  mark_freed(block);
+  enter_in_tree(block);
 }
 
 // A tool that checks the heap sees only what comes from malloc.
@@ -73,7 +87,8 @@ bool heap_is_checked() noexcept {
 
 void* allocate(Module* /*module*/, std::size_t size, std::size_t alignment,
                std::uint32_t /*flags*/) noexcept {
-  alignment = std::max({alignment, unpassed_alignment_hint(), kPlainAlignment});
+  alignment = std::max({alignment, compat::unpassed_alignment_hint(), kPlainAlignment});
+  if (!std::has_single_bit(alignment)) return nullptr;
   void* block = size < page_size() || heap_is_checked() ? nullptr : pool::allocate(size, alignment);
   if (block != nullptr) {
     if (!keeping_house && !keeping_house.exchange(true)) housekeeping().emplace();
@@ -95,26 +110,21 @@ void deallocate(Module* /*module*/, void* block) noexcept {
 
 }  // namespace
 
-int query(const char* /*hints*/, int* priority, Module** module) noexcept {
-  *priority = kAboveDefault;
-  *module = &live_blocks;
+int query(const char* hints, int* priority, Module** module) noexcept {
+  *priority = hints == kFreedHint ? INT_MAX : kAboveDefault;
+  *module = hints == kFreedHint ? &freed_blocks : &live_blocks;
   return OPAL_SUCCESS;
 }
 
 // Or else mpi_show_mpi_alloc_mem_leaks would list them.
 void forget_freed_blocks() noexcept {
   marking = false;
-  if (!keeping_house) return;
-  static std::vector<void*>* marked = nullptr;
-  std::vector<void*> blocks;
-  marked = &blocks;
-  opal_rb_tree_traverse(
-      &mca_mpool_base_tree,
-      [](void* item) -> int {
-        return static_cast<mca_mpool_base_tree_item_t*>(item)->mpool == &freed_blocks;
-      },
-      [](void* block, void* /*item*/) { marked->push_back(block); });
-  for (void* block : blocks) unmark(block);
+  std::set<void*> blocks;
+  {
+    const std::lock_guard lock{marked_mutex};
+    blocks.swap(marked());
+  }
+  for (void* block : blocks) mca_mpool_base_free(block);
 }
 
 void close() noexcept {

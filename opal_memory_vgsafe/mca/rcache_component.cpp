@@ -3,13 +3,14 @@
 
 #include "opal/mca/rcache/rcache.h"
 
+#include "mca/admission.h"
+
 namespace vgsafe::mca {
 namespace {
 
 int open() {
-  const EntryPoints* memory = selected();
-  if (memory == nullptr) return OPAL_ERR_NOT_AVAILABLE;
-  memory->rcache_opened();
+  if (!admitted()) return OPAL_ERR_NOT_AVAILABLE;
+  selected()->rcache_opened();
   return OPAL_SUCCESS;
 }
 

@@ -52,7 +52,8 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   ~Module() {
-    if (accelerator_cache_ != nullptr) accelerator_cache_.load()->rcache_finalize(accelerator_cache_);
+    if (accelerator_cache_ != nullptr)
+      accelerator_cache_.load()->rcache_finalize(accelerator_cache_);
     OBJ_DESTRUCT(&lock);
   }
 
@@ -92,8 +93,8 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
     std::call_once(accelerator_cache_made_,
                    [this] { accelerator_cache_ = stock_init(&resources_); });
     const auto serialised = lock_transport();
-    return accelerator_cache_.load()->rcache_register(accelerator_cache_, start, size, flags, access,
-                                               registration);
+    return accelerator_cache_.load()->rcache_register(accelerator_cache_, start, size, flags,
+                                                      access, registration);
   }
 
   static int deregister(mca_rcache_base_module_t* module, Registration* registration) noexcept {
