@@ -90,13 +90,15 @@ void* allocate(Module* /*module*/, std::size_t size, std::size_t alignment,
   alignment = std::max({alignment, compat::unpassed_alignment_hint(), kPlainAlignment});
   if (!std::has_single_bit(alignment)) return nullptr;
   void* block = size < page_size() || heap_is_checked() ? nullptr : pool::allocate(size, alignment);
-  if (block != nullptr) {
-    if (!keeping_house && !keeping_house.exchange(true)) housekeeping().emplace();
-    unmark(block);
-    return block;
+  if (block == nullptr) {
+    // Once the pool is in use, vgsafe's malloc may return an address that is marked as freed.
+    if (alignment == kPlainAlignment && !keeping_house) return nullptr;
+    if (posix_memalign(&block, alignment, size) != 0) return nullptr;
+  } else if (!keeping_house && !keeping_house.exchange(true)) {
+    housekeeping().emplace();
   }
-  if (alignment == kPlainAlignment) return nullptr;
-  return posix_memalign(&block, alignment, size) == 0 ? block : nullptr;
+  if (owned_space::contains(block)) unmark(block);
+  return block;
 }
 
 void deallocate(Module* /*module*/, void* block) noexcept {
