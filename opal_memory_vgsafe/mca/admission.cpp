@@ -14,13 +14,13 @@
 
 extern "C" {
 #include "ompi/mca/hook/base/base.h"
+#include "opal/datatype/opal_convertor.h"
 #include "opal/mca/base/mca_base_var.h"
 #include "opal/mca/memory/base/base.h"
 #include "opal/mca/mpool/base/base.h"
 #include "opal/mca/rcache/base/base.h"
 }
 
-#include "mca/layouts.h"
 #include "os/message.h"
 
 #define VGSAFE_TEXT(major, minor, release) #major "." #minor "." #release
@@ -73,6 +73,21 @@ const char* running_version(Text& text) noexcept {
   return version;
 }
 
+// Options such as --enable-debug and --with-cuda change the objects within one release.
+const opal_class_t* resized_class() noexcept {
+  const std::pair<const opal_class_t*, std::size_t> expected[] = {
+      {OBJ_CLASS(opal_object_t), sizeof(opal_object_t)},
+      {OBJ_CLASS(opal_convertor_t), sizeof(opal_convertor_t)},
+      {OBJ_CLASS(mca_rcache_base_registration_t), sizeof(mca_rcache_base_registration_t)},
+      {OBJ_CLASS(ompi_communicator_t), sizeof(ompi_communicator_t)},
+      {OBJ_CLASS(ompi_request_t), sizeof(ompi_request_t)},
+  };
+  for (const auto& [objects, size] : expected) {
+    if (objects->cls_sizeof != size) return objects;
+  }
+  return nullptr;
+}
+
 const char* file_of(const void* address) noexcept {
   Dl_info found{};
   dladdr(address, &found);
@@ -89,7 +104,7 @@ void require_this_open_mpi() noexcept {
       "--with-openmpi=PREFIX",
       file_of(kOurVersion), kBuiltFor, running, file_of(opal_object_t_class.cls_name),
       same_release ? ", configured in a way that changes " : "",
-      same_release ? vgsafe_resized_class() : "");
+      same_release ? resized_class()->cls_name : "");
 }
 
 bool same_build(const mca_base_component_t& theirs) noexcept {
@@ -139,7 +154,7 @@ void require_plugin(const mca_base_framework_t& framework) noexcept {
 
 bool fits_open_mpi() noexcept {
   Text text{};
-  return std::strcmp(running_version(text), kBuiltFor) == 0 && vgsafe_resized_class() == nullptr;
+  return std::strcmp(running_version(text), kBuiltFor) == 0 && resized_class() == nullptr;
 }
 
 bool admitted() noexcept {

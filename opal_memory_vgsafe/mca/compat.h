@@ -1,7 +1,7 @@
 // What differs between Open MPI's series. Include it before any of Open MPI's headers.
 #pragma once
 
-#include "opal_config.h"
+#include "ompi_config.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -19,6 +19,17 @@ extern "C" {
 #pragma pop_macro("BEGIN_C_DECLS")
 #pragma pop_macro("END_C_DECLS")
 #endif
+
+// These two convert pointers as only C allows, in functions that vgsafe never calls.
+#include "opal/class/opal_free_list.h"
+#include "opal/class/opal_hash_table.h"
+#include "opal/runtime/opal_progress.h"
+#undef OPAL_ATOMIC_COMPARE_EXCHANGE_STRONG_PTR
+#define OPAL_ATOMIC_COMPARE_EXCHANGE_STRONG_PTR(...) (__builtin_trap(), false)
+#define opal_hash_table_get_value_ptr(...) (__builtin_trap(), 0)
+#include "ompi/communicator/communicator.h"
+#include "ompi/request/request.h"
+#undef opal_hash_table_get_value_ptr
 
 #include "opal/mca/mpool/mpool.h"
 #include "opal/mca/rcache/rcache.h"

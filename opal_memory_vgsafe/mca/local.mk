@@ -7,11 +7,7 @@ PLUGIN_FLAGS = $(AM_CXXFLAGS) $(PLUGIN_CPPFLAGS) -Wno-missing-field-initializers
 MCA_LDFLAGS = $(PLUGIN_LDFLAGS) -Wl,-z,undefs -Wl,--exclude-libs,libadmission.a
 
 noinst_LTLIBRARIES += libadmission.la
-libadmission_la_SOURCES = \
-  %D%/admission.cpp %D%/admission.h \
-  %D%/layouts.c %D%/layouts.h \
-  opal_memory_vgsafe/os/message.cpp
-libadmission_la_CFLAGS = $(AM_CFLAGS) $(PLUGIN_CPPFLAGS)
+libadmission_la_SOURCES = %D%/admission.cpp %D%/admission.h opal_memory_vgsafe/os/message.cpp
 libadmission_la_CXXFLAGS = $(PLUGIN_FLAGS) -fno-exceptions
 
 mca_memory_vgsafe_la_SOURCES = \

@@ -38,7 +38,6 @@ int query(int* priority) {
 
 void initialized() noexcept {
   if (!mca_memory_vgsafe_component.is_open || running.exchange(true)) return;
-  transports::initialized();
   tools::initialized();
 }
 
@@ -46,7 +45,6 @@ void finalizing() noexcept {
   if (!running.exchange(false)) return;
   tools::finalizing();
   variables::print_counters_if_asked();
-  transports::finalizing();
   mpool::forget_freed_blocks();
 }
 

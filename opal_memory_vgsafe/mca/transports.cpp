@@ -126,9 +126,6 @@ void open() noexcept {
   adopt_when_opened<ompi_pml_base_framework>();
 }
 
-void initialized() noexcept {}
-void finalizing() noexcept {}
-
 void close() noexcept {
   close_ucx();
   if (fabric_relay != nullptr) opal_progress_unregister(relay_to_fabric);

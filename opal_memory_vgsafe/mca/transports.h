@@ -12,8 +12,6 @@ std::span<Parameter* const> parameters() noexcept;
 std::span<Counter* const> counters() noexcept;
 
 void open() noexcept;
-void initialized() noexcept;
-void finalizing() noexcept;
 void close() noexcept;
 
 }  // namespace vgsafe::mca::transports

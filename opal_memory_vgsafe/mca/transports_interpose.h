@@ -1,16 +1,11 @@
 // Open MPI calls its components through tables of functions, and vgsafe steps in by changing them.
 #pragma once
 
-#include "ompi_config.h"
+#include "mca/compat.h"
 
 #include <type_traits>
 
 extern "C" {
-#include "opal/class/opal_free_list.h"
-#include "opal/runtime/opal_progress.h"
-// request.h uses this in a way that only C allows, in functions that vgsafe never calls.
-#undef OPAL_ATOMIC_COMPARE_EXCHANGE_STRONG_PTR
-#define OPAL_ATOMIC_COMPARE_EXCHANGE_STRONG_PTR(...) (__builtin_trap(), false)
 #include "ompi/mca/pml/pml.h"
 }
 
