@@ -40,7 +40,7 @@ VGSAFE_SUMMARY([Open MPI: $OMPI_VERSION in $OMPI_PREFIX])
 AS_IF([test "$vgsafe_prefix" -ef "$OMPI_PREFIX"],
   [plugindir=$OMPI_PLUGINDIR
    VGSAFE_SUMMARY([Plugins: in Open MPI's own folder, $plugindir])
-   VGSAFE_FOLLOW_PMIX_PATH],
+   VGSAFE_CHECK_PMIX_PATH],
   [plugindir='${pkglibdir}/openmpi'
    VGSAFE_SUMMARY([Plugins: apart from Open MPI, which finds them after \`vgsafe env'])])
 AC_SUBST([plugindir])
@@ -72,15 +72,18 @@ VGSAFE_ADD_INCLUDES([OPAL_CPPFLAGS], ["$ompi_build/opal/include" "$ompi_build/om
 ])
 
 # The mpirun of 5.0 passes on a plugin path from PMIx's parameter file, and the ranks then search
-# it in place of Open MPI's folder. Debian 13 sets one.
-AC_DEFUN([VGSAFE_FOLLOW_PMIX_PATH], [
+# it in place of Open MPI's folder. Debian 13 sets one, to where PMIx looks anyway.
+AC_DEFUN([VGSAFE_CHECK_PMIX_PATH], [
+AC_ARG_VAR([PMIX_PARAMETERS], [the pmix-mca-params.conf that Open MPI 5.0's mpirun reads])
 pmix_prefix=`$PKG_CONFIG --variable=prefix pmix 2>/dev/null`
-AS_CASE([$OMPI_VERSION], [5.*], [pmixplugindir=`cat "$pmix_prefix"/etc/pmix-mca-params.conf \
-  "$pmix_prefix"/share/pmix-mca-params.conf 2>/dev/null |
-  sed -n 's/^mca_base_component_path *= *\([[^: ]]*\).*/\1/p' | tail -n 1`])
-AS_IF([test -n "$pmixplugindir"],
-  [VGSAFE_SUMMARY([Links to them: in $pmixplugindir, where PMIx has mpirun's ranks look])])
-AC_SUBST([pmixplugindir])
+AS_CASE([$OMPI_VERSION], [5.*], [
+  for file in ${PMIX_PARAMETERS:-$pmix_prefix/etc/pmix-mca-params.conf $pmix_prefix/share/pmix-mca-params.conf}; do
+    AS_IF([grep -qs '^ *mca_base_component_path' "$file"],
+      [AC_MSG_ERROR([mpirun's ranks would never look for vgsafe in $OMPI_PLUGINDIR,
+  because PMIx gives them another mca_base_component_path. Remove that line of its file. On Debian:
+    dpkg-di@&t@vert --rename $file
+  If this Open MPI uses another PMIx, give that one's file as PMIX_PARAMETERS=FILE.])])
+  done])
 ])
 
 AC_DEFUN([VGSAFE_CHECK_OPENMPI_HEADERS], [

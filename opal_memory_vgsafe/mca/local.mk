@@ -38,13 +38,4 @@ mca_mpool_vgsafe_la_CXXFLAGS = $(PLUGIN_FLAGS) -fno-exceptions
 mca_mpool_vgsafe_la_LDFLAGS = $(MCA_LDFLAGS)
 mca_mpool_vgsafe_la_LIBADD = libadmission.la $(LIBMPI_ALONE)
 
-INSTALL_HOOKS += install-plugin-links
-UNINSTALL_HOOKS += uninstall-plugin-links
-.PHONY: install-plugin-links uninstall-plugin-links
-install-plugin-links:
-	test -z "$(pmixplugindir)" || { $(MKDIR_P) "$(DESTDIR)$(pmixplugindir)" && \
-	  ln -sfr "$(DESTDIR)$(plugindir)"/mca_*_vgsafe.so "$(DESTDIR)$(pmixplugindir)"; }
-uninstall-plugin-links:
-	test -z "$(pmixplugindir)" || rm -f "$(DESTDIR)$(pmixplugindir)"/mca_*_vgsafe.so
-
 EXTRA_DIST += %D%/compat %D%/packages.txt
