@@ -1,11 +1,9 @@
 #include "pool/extent_pool.h"
 
-#include <sys/mman.h>
-
-#include <cstring>
 #include <utility>
 
 #include "os/owned_space.h"
+#include "pool/pages.h"
 #include "pool/saved_errno.h"
 
 namespace vgsafe::pool {
@@ -31,44 +29,11 @@ Range placed_in(const Extent& extent, std::size_t size, std::size_t alignment) n
   return {begin, begin + size};
 }
 
-// Locked pages cannot be discarded, but can be replaced.
-bool empty_pages(Range pages, bool afresh) noexcept {
-  const SavedErrno saved;
-  return (!afresh && owned_space::discard(pages)) || owned_space::map_afresh(pages);
-}
-
-// The end of the first run of pages that are in memory.
-Address end_of_resident(Range pages) noexcept {
-  const SavedErrno saved;
-  std::array<unsigned char, 1024> resident{};
-  Address at = pages.begin;
-  while (at != pages.end) {
-    const std::size_t count = std::min(resident.size(), (pages.end - at) / page_size());
-    if (mincore(reinterpret_cast<void*>(at), count * page_size(), resident.data()) != 0) break;
-    for (std::size_t page = 0; page < count; ++page, at += page_size()) {
-      if ((resident[page] & 1) == 0) return at;
-    }
-  }
-  return at;
+bool may_have_holes(const Extent& extent) noexcept {
+  return extent.inherited || owned_space::disturbed(extent.pages);
 }
 
 }  // namespace
-
-void clear(Range pages) noexcept {
-  if (pages.size() < kMiB) {
-    std::memset(pages.data(), 0, pages.size());
-    return;
-  }
-  Range absent{end_of_resident(pages), pages.end};
-  if (!absent.empty() && !empty_pages(absent, false)) absent.begin = pages.end;
-  for (Address at = pages.begin; at != absent.begin; at += page_size()) {
-    // A page that was only read is the kernel's shared zero page, which a write would copy.
-    auto* page = reinterpret_cast<char*>(at);
-    if (page[0] != 0 || std::memcmp(page, page + 1, page_size() - 1) != 0) {
-      std::memset(page, 0, page_size());
-    }
-  }
-}
 
 ExtentPool::Lock ExtentPool::enter() noexcept {
   Lock lock{mutex_};
@@ -105,15 +70,15 @@ ExtentPool::Block ExtentPool::allocate(std::size_t size, std::size_t alignment,
 
   extent->state = State::live;
   extent->node = conditions.node;
-  add_live(size);
+  set_live(live() + size);
   ++(fresh ? fresh_blocks_ : reused_blocks_);
   trim(lock, conditions);
   return {extent->pages.data(), fresh};
 }
 
-void ExtentPool::add_live(std::size_t size) noexcept {
-  live_ += size;
-  if (live_ > peak()) peak_.store(live_, std::memory_order_relaxed);
+void ExtentPool::set_live(std::size_t size) noexcept {
+  live_.store(size, std::memory_order_relaxed);
+  if (size > peak()) peak_.store(size, std::memory_order_relaxed);
 }
 
 Extent* ExtentPool::take_retained(std::size_t size, std::size_t alignment,
@@ -130,7 +95,7 @@ Extent* ExtentPool::take_retained(std::size_t size, std::size_t alignment,
     extent = extents_.best_retained(size, alignment, conditions.node);
   }
   if (extent != nullptr) {
-    const bool fresh_is_free = extents_.retained_bytes() <= room_to_retain(live_ + size);
+    const bool fresh_is_free = extents_.retained_bytes() <= room_to_retain(live() + size);
     if (extent->pages.size() / kWorstFit >= size && fresh_is_free) return nullptr;
     return extents_.hold_part(*extent, placed_in(*extent, size, alignment));
   }
@@ -220,11 +185,10 @@ bool ExtentPool::deallocate(void* block, const Conditions& conditions) noexcept 
 
 void ExtentPool::put_back(Lock& lock, Extent& extent, const Conditions& conditions) noexcept {
   const std::size_t size = extent.pages.size();
-  live_ -= size;
-  const bool afresh = extent.inherited || owned_space::disturbed(extent.pages);
-  if (afresh || size > conditions.budget || (conditions.spans_nodes && !recurs(size))) {
-    extent.state = State::held;
-    release(lock, extent, afresh);
+  set_live(live() - size);
+  if (may_have_holes(extent) || size > conditions.budget ||
+      (conditions.spans_nodes && !recurs(size))) {
+    release(lock, extent);
   } else {
     extents_.retain(extent, conditions.now);
   }
@@ -261,9 +225,36 @@ bool ExtentPool::resize(void* block, std::size_t size, const Conditions& conditi
   const bool grows_space = extent->pages.begin + size > owned_space::extent().end;
   if (grows_space && extents_.best_clean(size, page_size()) != nullptr) return false;
   if (!extend(*extent, size, conditions)) return false;
-  add_live(size - old_size);
+  set_live(live() + size - old_size);
   trim(lock, conditions);
   return true;
+}
+
+void* ExtentPool::move(void* block, std::size_t size, const Conditions& conditions) noexcept {
+  Lock lock = enter();
+  Extent* old = extents_.live_at(reinterpret_cast<Address>(block));
+  if (old == nullptr) return nullptr;
+  // If the two copies would raise the peak, the old pages go as they are copied.
+  const bool shed = old->pages.size() > kLeastSlack && size > room_to_retain(live());
+  if (shed) set_live(live() - old->pages.size());
+  lock.unlock();
+
+  const Block moved = allocate(size, page_size(), conditions);
+  for (Address at = old->pages.begin; moved.data != nullptr && at < old->pages.end; at += kMiB) {
+    const Range piece = old->pages.intersect({at, at + kMiB});
+    copy_pages(piece, static_cast<char*>(moved.data) + (at - old->pages.begin), moved.zeroed);
+    if (shed) std::ignore = empty_pages(piece, false);
+  }
+
+  lock.lock();
+  if (moved.data == nullptr) {
+    if (shed) set_live(live() + old->pages.size());
+  } else if (shed) {
+    release(lock, *old);
+  } else {
+    put_back(lock, *old, conditions);
+  }
+  return moved.data;
 }
 
 void* ExtentPool::reserve(std::size_t size, std::size_t alignment) noexcept {
@@ -274,21 +265,21 @@ void* ExtentPool::reserve(std::size_t size, std::size_t alignment) noexcept {
 
 void ExtentPool::commit(std::size_t size, const Conditions& conditions) noexcept {
   Lock lock = enter();
-  add_live(size);
+  set_live(live() + size);
   trim(lock, conditions);
 }
 
 bool ExtentPool::decommit(Range pages) noexcept {
   if (!empty_pages(pages, false)) return false;
   const Lock lock = enter();
-  live_ -= pages.size();
+  set_live(live() - pages.size());
   released_ += pages.size();
   return true;
 }
 
-std::size_t ExtentPool::room_to_retain(std::size_t live) const noexcept {
-  const std::size_t most_live = std::max(peak(), live);
-  return most_live - live + std::max(most_live / kPeakPerSlack, kLeastSlack);
+std::size_t ExtentPool::room_to_retain(std::size_t in_use) const noexcept {
+  const std::size_t most_live = std::max(peak(), in_use);
+  return most_live - in_use + std::max(most_live / kPeakPerSlack, kLeastSlack);
 }
 
 bool ExtentPool::trim(const Conditions& conditions) noexcept {
@@ -299,7 +290,7 @@ bool ExtentPool::trim(const Conditions& conditions) noexcept {
 bool ExtentPool::trim(Lock& lock, const Conditions& conditions, std::size_t soon_live) noexcept {
   bool released = false;
   while (Extent* oldest = extents_.oldest_retained()) {
-    const std::size_t most = std::min(conditions.budget, room_to_retain(live_ + soon_live));
+    const std::size_t most = std::min(conditions.budget, room_to_retain(live() + soon_live));
     Range pages = oldest->pages;
     if (conditions.now - oldest->freed_at < conditions.idle_time) {
       if (extents_.retained_bytes() <= most) break;
@@ -308,13 +299,15 @@ bool ExtentPool::trim(Lock& lock, const Conditions& conditions, std::size_t soon
     }
     Extent* part = extents_.hold_part(*oldest, pages);
     if (part == nullptr) extents_.hold(*(part = oldest));
-    release(lock, *part, false);
+    release(lock, *part);
     released = true;
   }
   return released;
 }
 
-void ExtentPool::release(Lock& lock, Extent& extent, bool afresh) noexcept {
+void ExtentPool::release(Lock& lock, Extent& extent) noexcept {
+  const bool afresh = may_have_holes(extent);
+  extent.state = State::held;
   lock.unlock();
   const bool emptied = empty_pages(extent.pages, afresh);
   lock.lock();
@@ -326,7 +319,7 @@ void ExtentPool::release(Lock& lock, Extent& extent, bool afresh) noexcept {
 
 ExtentPool::Totals ExtentPool::totals() noexcept {
   const Lock lock = enter();
-  return {live_, extents_.retained_bytes(), reused_blocks_, fresh_blocks_, released_};
+  return {live(), extents_.retained_bytes(), reused_blocks_, fresh_blocks_, released_};
 }
 
 }  // namespace vgsafe::pool

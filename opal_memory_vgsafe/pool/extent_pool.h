@@ -40,6 +40,7 @@ class ExtentPool {
   [[nodiscard]] bool deallocate(void* block, const Conditions& conditions) noexcept;
   std::size_t size_of(const void* block) noexcept;
   [[nodiscard]] bool resize(void* block, std::size_t size, const Conditions& conditions) noexcept;
+  [[nodiscard]] void* move(void* block, std::size_t size, const Conditions& conditions) noexcept;
 
   [[nodiscard]] void* reserve(std::size_t size, std::size_t alignment) noexcept;
   void commit(std::size_t size, const Conditions& conditions) noexcept;
@@ -48,7 +49,8 @@ class ExtentPool {
   // Enforces the three bounds. False if nothing was released.
   bool trim(const Conditions& conditions) noexcept;
   Totals totals() noexcept;
-  // The most that was ever live. Takes no lock.
+  // What is live, and the most that ever was. These take no lock.
+  std::size_t live() const noexcept { return live_.load(std::memory_order_relaxed); }
   std::size_t peak() const noexcept { return peak_.load(std::memory_order_relaxed); }
 
   void before_fork() noexcept { mutex_.lock(); }
@@ -69,19 +71,19 @@ class ExtentPool {
   Extent* take_clean(Lock& lock, std::size_t size, std::size_t alignment) noexcept;
   bool extend(Extent& extent, std::size_t size, const Conditions& conditions) noexcept;
   bool grow(std::size_t size) noexcept;
-  void add_live(std::size_t size) noexcept;
+  void set_live(std::size_t size) noexcept;
 
   void put_back(Lock& lock, Extent& extent, const Conditions& conditions) noexcept;
   bool recurs(std::size_t size) noexcept;
-  std::size_t room_to_retain(std::size_t live) const noexcept;
+  std::size_t room_to_retain(std::size_t in_use) const noexcept;
   // These two drop the lock while the system works.
   bool trim(Lock& lock, const Conditions& conditions, std::size_t soon_live = 0) noexcept;
-  void release(Lock& lock, Extent& extent, bool afresh) noexcept;
+  void release(Lock& lock, Extent& extent) noexcept;
 
   // Taken inside jemalloc's locks. Nothing is locked inside it.
   std::mutex mutex_;
   ExtentMap extents_;
-  std::size_t live_ = 0;
+  std::atomic<std::size_t> live_ = 0;
   std::atomic<std::size_t> peak_ = 0;
   bool forked_ = false;
   std::uint64_t reused_blocks_ = 0;
@@ -92,8 +94,5 @@ class ExtentPool {
   std::array<std::size_t, 32> arrays_freed_{};
   std::size_t array_frees_ = 0;
 };
-
-// Makes reused pages read as zeros, without committing those of a sparsely used block.
-void clear(Range pages) noexcept;
 
 }  // namespace vgsafe::pool

@@ -2,12 +2,19 @@
 
 #include <pthread.h>
 
+#include <cstdlib>
 #include <ctime>
 
 #include "os/immortal.h"
+#include "os/message.h"
+#include "os/under_valgrind.h"
 #include "pool/extent_pool.h"
 #include "pool/node.h"
+#include "pool/pages.h"
 #include "pool/saved_errno.h"
+
+// Defined by every sanitizer that has an allocator.
+extern "C" [[gnu::weak]] VGSAFE_EXPORT int __sanitizer_get_ownership(const volatile void*);
 
 namespace vgsafe::pool {
 namespace {
@@ -60,12 +67,12 @@ class Process {
     };
   }
 
-  // Called before the program touches the pages that it was just given.
-  void make_room() noexcept {
-    const std::size_t peak = extents.peak();
-    if (peak < next_peak_.load(std::memory_order_relaxed)) return;
-    next_peak_.store(peak + kPeakStep, std::memory_order_relaxed);
-    if (const Tenant* admitted = tenant.load()) admitted->release_unused();
+  void make_room(std::size_t size) noexcept {
+    const Tenant* admitted = tenant.load(std::memory_order_acquire);
+    if (admitted == nullptr || extents.live() + size <= extents.peak()) return;
+    if (size + asked_past_peak_.fetch_add(size) < kPeakStep) return;
+    asked_past_peak_ = 0;
+    admitted->release_unused();
   }
 
   ExtentPool extents;
@@ -81,7 +88,7 @@ class Process {
 
   bool spans_nodes_;
   std::atomic<std::size_t> share_{0};
-  std::atomic<std::size_t> next_peak_{kPeakStep};
+  std::atomic<std::size_t> asked_past_peak_{0};
 };
 
 Process& process() noexcept { return immortal<Process>(); }
@@ -93,10 +100,9 @@ std::size_t whole_pages(std::size_t size) noexcept {
 ExtentPool::Block take(std::size_t size, std::size_t alignment) noexcept {
   if (size > kLargestRequest || alignment > kLargestRequest) return {};
   Process& self = process();
-  const ExtentPool::Block block =
-      self.extents.allocate(whole_pages(size), std::max(alignment, page_size()), self.conditions());
-  self.make_room();
-  return block;
+  self.make_room(size);
+  return self.extents.allocate(whole_pages(size), std::max(alignment, page_size()),
+                               self.conditions());
 }
 
 template <auto member>
@@ -118,13 +124,18 @@ constinit Counter released_bytes{"pool_released_bytes", "Freed memory given back
 
 }  // namespace
 
+bool suits(std::size_t size) noexcept {
+  static const bool checked = under_valgrind() || __sanitizer_get_ownership != nullptr;
+  return size >= page_size() && !checked;
+}
+
 void* allocate(std::size_t size, std::size_t alignment) noexcept {
   return take(size, alignment).data;
 }
 
 void* allocate_zeroed(std::size_t size) noexcept {
   const ExtentPool::Block block = take(size, 1);
-  if (block.data != nullptr && !block.zeroed) clear(Range::of(block.data, whole_pages(size)));
+  if (block.data != nullptr && !block.zeroed) zero_pages(Range::of(block.data, whole_pages(size)));
   return block.data;
 }
 
@@ -133,14 +144,23 @@ bool deallocate(void* block) noexcept {
   return self.extents.deallocate(block, self.conditions());
 }
 
+void refuse(const char* call, const void* block) noexcept {
+  say("%s(%p): that block is already free, or no block begins there", call, block);
+  std::abort();
+}
+
 std::size_t size_of(const void* block) noexcept { return process().extents.size_of(block); }
 
 bool resize(void* block, std::size_t size) noexcept {
   if (size > kLargestRequest) return false;
   Process& self = process();
-  const bool resized = self.extents.resize(block, whole_pages(size), self.conditions());
-  self.make_room();
-  return resized;
+  self.make_room(size - std::min(size, size_of(block)));
+  return self.extents.resize(block, whole_pages(size), self.conditions());
+}
+
+void* move(void* block, std::size_t size) noexcept {
+  if (size > kLargestRequest) return nullptr;
+  return process().extents.move(block, whole_pages(size), process().conditions());
 }
 
 void* reserve(std::size_t size, std::size_t alignment) noexcept {
@@ -156,6 +176,8 @@ void admit(const Tenant& new_tenant) noexcept {
   process();
   tenant.store(&new_tenant);
 }
+
+bool has_tenant() noexcept { return tenant.load() != nullptr; }
 
 void release_idle() noexcept {
   process().extents.trim(process().conditions());
