@@ -43,7 +43,7 @@ void check_named_file(const fs::path& file) {
     refuse("{} is Valgrind's text output; run it with --xml=yes --xml-file=vg.%p.xml",
            file.string());
   }
-  if (kind == FileKind::other) {
+  if (kind == FileKind::binary || kind == FileKind::other) {
     refuse("{} is neither Valgrind XML nor a Massif profile, in UTF-8 and uncompressed",
            file.string());
   }
@@ -56,7 +56,9 @@ std::vector<fs::path> result_files_in(const fs::path& folder) {
     if (!entry.is_regular_file()) continue;
     const FileKind kind = kind_of(entry);
     const std::string name = entry.path().filename();
-    const bool named_so = name.ends_with(".xml") || name.starts_with("massif.");
+    const bool named_so =
+        name.ends_with(".xml") || name.ends_with(".xml.gz") || name.starts_with("massif.out");
+    if (kind == FileKind::binary && named_so) check_named_file(entry);
     if (kind == FileKind::xml || kind == FileKind::massif ||
         (kind == FileKind::empty && named_so)) {
       files.push_back(entry);
@@ -95,6 +97,8 @@ FileKind kind_of(const fs::path& file) {
   if (head.starts_with("\uFEFF")) head.remove_prefix(std::strlen("\uFEFF"));
   head = trim(head);
   if (head.empty()) return FileKind::empty;
+  if (head.find('\0') != std::string_view::npos && !head.starts_with("<?xml"))
+    return FileKind::binary;
   if (head.starts_with('<') && contains(head, "<valgrindoutput>")) return FileKind::xml;
   if (std::string_view{"<?xml version=\"1.0\"?>\n\n<valgrindoutput>"}.starts_with(head)) {
     return FileKind::xml;

@@ -5,7 +5,7 @@
 
 namespace vgsafe::cli {
 
-enum class FileKind { xml, massif, valgrind_text, empty, other };
+enum class FileKind { xml, massif, valgrind_text, empty, binary, other };
 
 // Tells by the first bytes.
 FileKind kind_of(const fs::path& file);

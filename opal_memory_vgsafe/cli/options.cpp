@@ -123,7 +123,7 @@ std::vector<po::option> claim_foreign(Words& rest, const std::string& command,
     rest.erase(rest.begin(), end);
     return std::vector{claimed};
   };
-  const std::string word = rest.front();
+  std::string word = rest.front();
   if (word == "--") {
     rest.erase(rest.begin());
     return claim("(operands)", rest.size());
@@ -132,27 +132,34 @@ std::vector<po::option> claim_foreign(Words& rest, const std::string& command,
     return claim("(operands)", command == "report" ? 1 : rest.size());
   }
   if (command == "doctor" && is_any(word, {"--mca", "-mca"})) return claim("(mpirun)", 3);
-  if (command != "run" && command != "exec") return {};
-  const std::size_t dashes = word.starts_with("--") ? 2 : 1;
+  const bool launches = command == "run" || command == "exec";
+  if (command == "run" && (word == "-np" || word == "--n")) word = rest.front() = "-n";
+  const bool is_long = word.starts_with("--");
+  const std::size_t dashes = is_long ? 2 : 1;
   const std::size_t equals = word.find('=');
+  const bool has_value = equals != std::string::npos;
   const std::string name = word.substr(dashes, equals - dashes);
-  if (command == "run") {
-    if (word == "-np" || word == "--n") rest.front() = "-n";
-    if (const auto found = kMpirunOptions.find(name); found != kMpirunOptions.end()) {
-      if (equals != std::string::npos) {
-        rest.front() = word.substr(equals + 1);
-        rest.insert(rest.begin(), word.substr(0, equals));
-      }
-      return claim("(mpirun)", 1 + found->second);
+  if (const auto found = kMpirunOptions.find(name);
+      command == "run" && found != kMpirunOptions.end()) {
+    if (has_value) {
+      rest.front() = word.substr(equals + 1);
+      rest.insert(rest.begin(), word.substr(0, equals));
     }
+    return claim("(mpirun)", 1 + found->second);
   }
-  if (is_any(name, {"mpirun", "valgrind"}) && equals == std::string::npos && rest.size() > 1) {
-    rest[1].insert(0, word + "=");  // or a value that begins with a dash is taken for an option
+  const po::option_description* option = own.find_nothrow(is_long ? name : word, false);
+  if (option == nullptr) {
+    return launches && is_long && has_value ? claim("(valgrind)", 1) : std::vector<po::option>{};
+  }
+  // Boost takes a separate value for an option if it looks like one, as in `-o results`.
+  if (option->semantic()->min_tokens() > 0 && !has_value) {
+    const bool takes_options = is_any(name, {"mpirun", "valgrind"});
+    if (rest.size() < 2 || rest[1].empty() || (rest[1].starts_with("--") && !takes_options)) {
+      refuse("{} needs a value", word);
+    }
+    rest[1].insert(0, "--" + option->long_name() + "=");
     rest.erase(rest.begin());
-    return {};
   }
-  const bool is_own = own.find_nothrow(name, false) != nullptr;
-  if (dashes == 2 && equals != std::string::npos && !is_own) return claim("(valgrind)", 1);
   return {};
 }
 
@@ -168,7 +175,6 @@ void take(Options& options, const po::option& option) {
   if (key == "(valgrind)") return append(options.check.valgrind, option.value);
   if (key == "mpirun") return append(options.mpirun, po::split_unix(text));
   if (key == "valgrind") return append(options.check.valgrind, po::split_unix(text));
-  if (!option.value.empty() && text.empty()) refuse("--{} needs a value", key);
   if (key == "help") options.help = help_for(options.command);
   if (key == "tool") options.check.tool = text;
   if (key == "ranks") options.check.ranks = RankSet::parse(text).list(Rank::kFirstJob);

@@ -41,8 +41,10 @@ class XmlRecords {
   std::optional<Record> cut() {
     const std::string_view rest{buffer_.data() + begin_, end_ - begin_};
     const std::size_t open = rest.find('<');
-    const std::size_t close = rest.find('>', open);
+    const bool is_comment = open != std::string_view::npos && rest.substr(open).starts_with("<!--");
+    std::size_t close = is_comment ? rest.find("-->", open) : rest.find('>', open);
     if (close == std::string_view::npos) return std::nullopt;
+    if (is_comment) close += 2;
     const std::string_view name = rest.substr(open + 1, close - open - 1);
     std::size_t length = close + 1;
     const bool stands_alone =

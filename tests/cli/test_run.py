@@ -126,9 +126,9 @@ def test_ranks_on_another_node_get_all_they_need(run, tmp_path):
     """The remote shell is a script that runs the command here, in an empty environment."""
     shell = script(tmp_path / "remote", 'shift; cd /; exec env -i PATH=/usr/bin:/bin HOME=/ sh -c "$*"')
     show = script(tmp_path / "show", 'echo "$OMPI_MCA_memory $OMPI_MCA_mca_base_component_path"')
-    result = run(*NATIVE, "-o", AWKWARD, "--host", "second-node:2", "--mca", "plm_rsh_agent", shell,
-                 show, ":", "-n", 1, "--host", "second-node:2", show, ranks=1,
-                 env={"PRTE_MCA_plm_ssh_agent": shell, "OMPI_MCA_if_base_do_not_resolve": 1})
+    result = run(*NATIVE, "-o", AWKWARD, "--host", "127.0.0.2:2", "--mca", "plm_rsh_agent", shell,
+                 show, ":", "-n", 1, "--host", "127.0.0.2:2", show, ranks=1,
+                 env={"PRTE_MCA_plm_ssh_agent": shell})
     assert result.report["ranks"] == "0-1"
     assert result.stdout.count(f"vgsafe {harness.PREFIX}/lib/") == 2
 
@@ -237,7 +237,8 @@ def test_a_signal_from_a_script_stops_the_job_once(tmp_path, send):
     ([], "no program"),
     (["-n", "0", "true"], "-n takes a number"),
     (["-n", "4x", "true"], "-n takes a number"),
-    (["-n"], "missing"),
+    (["-n"], "-n needs a value"),
+    (["--json", "--heap", "true"], "--json needs a value"),
     (["--mca", "btl"], "--mca needs 2 values"),
     (["--tool", "memchek", "true"], "no tool 'memchek'"),
     (["--ranks", "3-1", "true"], "--ranks takes a list"),
