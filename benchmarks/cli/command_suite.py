@@ -2,7 +2,6 @@
 """What the vgsafe command adds to a run, and how fast it merges results."""
 
 import os
-import re
 import subprocess
 import tempfile
 import time
@@ -60,29 +59,39 @@ def memcheck_output(folder: Path) -> str:
     return text[:end] + text[text.rindex("<errorcounts>") :]
 
 
-def write_ranks(folder: Path, text: str, ranks: int) -> list[Path]:
+def write_ranks(folder: Path, text: str, ranks: int, same_addresses: bool) -> list[Path]:
+    """Under Valgrind, code is at the same addresses in every rank unless the nodes differ."""
     folder.mkdir()
     files = [folder / f"rank{rank}.xml" for rank in range(ranks)]
-    head, tail = re.split(r"<pid>\d+</pid>", text)
     for rank, file in enumerate(files):
-        file.write_text(f"{head}<pid>{1000 + rank}</pid>{tail}")
+        file.write_text(text if same_addresses else text.replace("<ip>0x", f"<ip>0x{rank}"))
     return files
 
 
 def time_merge(folder: Path, repeats: int) -> None:
     text = memcheck_output(folder)
-    jobs = {ranks: write_ranks(folder / str(ranks), text, ranks) for ranks in (100, 1000)}
+    jobs = {
+        "100 ranks of 1 MB": write_ranks(folder / "small", text, 100, True),
+        "100 ranks of 1 MB, no address alike": write_ranks(folder / "unlike", text, 100, False),
+        "1,000 ranks of 1 MB": write_ranks(folder / "large", text, 1000, True),
+    }
     os.sync()
     peak = folder / "peak"
     for _ in range(repeats):
-        for ranks, files in jobs.items():
-            case = f"{ranks:,} ranks of 1 MB"
-            report = ["time", "--quiet", "-f%M", f"-o{peak}", "vgsafe", "report", str(ranks)]
-            sample.sample("merge", case, "vgsafe report", seconds(report, folder, status=1), "s")
-            sample.sample("merge, peak memory", case, "vgsafe report", int(peak.read_text()) * 1024 / MEGABYTE, "MB")
-            sample.sample("merge", case, "cat (reads only)", seconds(["cat", *files], folder), "s")
-        parse: Command = ["xmllint", "--noout", *jobs[100]]
-        sample.sample("merge", "100 ranks of 1 MB", "xmllint (parses only)", seconds(parse, folder), "s")
+        for case, files in jobs.items():
+            contenders: dict[str, tuple[Command, int]] = {
+                "vgsafe report": (
+                    ["time", "--quiet", "-f%M", f"-o{peak}", "vgsafe", "report", files[0].parent],
+                    1,
+                ),
+                "cat (reads only)": (["cat", *files], 0),
+            }
+            if len(files) <= 100:
+                contenders["xmllint (parses only)"] = (["xmllint", "--noout", *files], 0)
+            for who, (command, status) in contenders.items():
+                sample.sample("merge", case, who, seconds(command, folder, status), "s")
+            megabytes = int(peak.read_text()) * 1024 / MEGABYTE
+            sample.sample("merge, peak memory", case, "vgsafe report", megabytes, "MB")
 
 
 def main() -> None:

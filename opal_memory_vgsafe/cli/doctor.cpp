@@ -154,7 +154,7 @@ class Doctor {
     }
     check_watcher(probe);
     check_self_test(probe);
-    check_allocator(probe.fact("malloc"));
+    check_allocator(probe);
   }
 
   static void check_watcher(const Probe& probe) {
@@ -190,15 +190,15 @@ class Doctor {
     }
   }
 
-  static void check_allocator(const std::string& library) {
-    const std::string_view name = base_name(library);
-    if (name.starts_with("libvgsafe-malloc")) {
+  static void check_allocator(const Probe& probe) {
+    const std::string library = probe.fact("malloc");
+    if (probe.fact("heap") == "owned") {
       line("ok", "allocator", "vgsafe's heap");
-    } else if (name.starts_with("libc.") || name.starts_with("libc-")) {
-      line("ok", "allocator", "the C library's");
     } else if (contains(variable("LD_PRELOAD"), "libvgsafe-malloc")) {
-      line("warn", "allocator", library + " comes before vgsafe's heap, which stands aside",
-           "put libvgsafe-malloc.so first in LD_PRELOAD");
+      line("warn", "allocator", "vgsafe's heap is preloaded, but stands aside for another",
+           "remove the other allocator from LD_PRELOAD: " + variable("LD_PRELOAD"));
+    } else if (starts_with_any(base_name(library), {"libc.", "libc-"})) {
+      line("ok", "allocator", "the C library's");
     } else {
       line("note", "allocator", library + "; the cache stays right, and watches its memory");
     }

@@ -31,7 +31,8 @@ vgsafe_SOURCES = \
   %D%/text.cpp %D%/text.h \
   %D%/tool.cpp %D%/tool.h \
   %D%/valgrind_xml.cpp %D%/valgrind_xml.h \
-  %D%/xml_records.h
+  %D%/xml_records.h \
+  %D%/xml_stacks.h
 vgsafe_CPPFLAGS = $(AM_CPPFLAGS) $(CLI_CPPFLAGS)
 vgsafe_LDADD = $(CLI_LIBS)
 LINT_CPPFLAGS += $(CLI_CPPFLAGS)

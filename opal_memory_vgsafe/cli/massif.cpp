@@ -54,6 +54,7 @@ FrameView parse_frame(std::string_view label) {
     label = label.substr(0, open);
   }
   if (label != "???") frame.function = label;
+  frame.classify();
   return frame;
 }
 

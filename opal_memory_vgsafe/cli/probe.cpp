@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <memory>
 #include <string>
 
 #include "cache/cache.h"
@@ -135,6 +136,9 @@ class SelfTest {
 void probe(bool with_test) {
   Dl_info allocator{};
   if (dladdr(dlsym(RTLD_DEFAULT, "malloc"), &allocator) != 0) tell("malloc", allocator.dli_fname);
+  const auto byte = std::make_unique<char>();
+  tell("heap",
+       owned_space::extent().contains(reinterpret_cast<Address>(byte.get())) ? "owned" : "other");
   // Only an open memory component sends MPI_Alloc_mem to the pool.
   void* block = nullptr;
   MPI_Alloc_mem(1 << 20, MPI_INFO_NULL, static_cast<void*>(&block));

@@ -67,7 +67,7 @@ void for_each_telling_frame(std::span<const FrameView> stack, std::size_t most,
   std::size_t count = 0;
   for (const bool users_only : {true, false}) {
     for (const FrameView& frame : stack) {
-      if (users_only && !frame.is_users()) continue;
+      if (users_only && !frame.users) continue;
       const auto is_repeat = [&](const FrameView* other) { return same_place(frame, *other); };
       if (std::any_of(seen.begin(), seen.begin() + count, is_repeat)) continue;
       visit(frame);

@@ -52,14 +52,11 @@ std::string describe_with(const Frame& frame, std::string_view path, std::string
 
 }  // namespace
 
-bool FrameView::is_users() const {
-  if (object.empty()) {
-    if (file.empty() || has_library_names(function, file)) return false;
-  } else if (is_library_object(object)) {
-    return false;
-  }
-  return !is_system_header(folder) && !is_system_header(file) &&
-         !is_any(function, {"(below main)", "_start"});
+void FrameView::classify() {
+  const bool in_library = object.empty() ? file.empty() || has_library_names(function, file)
+                                         : is_library_object(object);
+  users = !in_library && !is_system_header(folder) && !is_system_header(file) &&
+          !is_any(function, {"(below main)", "_start"});
 }
 
 Frame::Frame(const FrameView& view)
@@ -68,7 +65,7 @@ Frame::Frame(const FrameView& view)
       function{printable(view.function)},
       path{printable(view.file)},
       line{to_number<unsigned>(view.line).value_or(0)},
-      users{view.is_users()} {
+      users{view.users} {
   if (!path.empty() && !view.folder.empty() && !path.starts_with('/')) {
     path = printable(view.folder) + "/" + path;
   }

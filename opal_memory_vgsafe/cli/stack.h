@@ -16,9 +16,11 @@ struct FrameView {
   std::string_view folder;
   std::string_view file;
   std::string_view line;
-
   // False for the system, the MPI stack, Valgrind, vgsafe and inlined standard headers.
-  [[nodiscard]] bool is_users() const;
+  bool users = false;
+
+  // Sets `users` from the other parts.
+  void classify();
 };
 
 struct Frame {

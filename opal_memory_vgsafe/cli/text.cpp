@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/locale/utf.hpp>
 #include <cstring>
@@ -35,6 +36,8 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 
 std::string printable(std::string_view text) {
   namespace utf = boost::locale::utf;
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+  if (std::all_of(text.begin(), text.end(), is_plain)) return std::string{text};
   std::string result;
   const char* const end = text.data() + text.size();
   for (const char* at = text.data(); at != end;) {

@@ -50,7 +50,6 @@ Words valgrind_command(const CheckOptions& check, const fs::path& folder, bool f
   if (check.tool == "massif") {
     add({"--time-unit=ms", "--depth=60", "--threshold=0.1", "--fullpath-after="});
   }
-  if (check.heap) add({"--soname-synonyms=somalloc=nouserintercepts"});
   if (follow) add({"--trace-children=yes", "--trace-children-skip=*/orted,*/prte"});
   add(check.valgrind);
   return words;

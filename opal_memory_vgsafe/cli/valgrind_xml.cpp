@@ -1,32 +1,26 @@
 #include "cli/valgrind_xml.h"
 
 #include <algorithm>
-#include <pugixml.hpp>
 #include <utility>
 
 #include "cli/environment.h"
-#include "cli/xml_records.h"
+#include "cli/xml_stacks.h"
 
 namespace vgsafe::cli {
 namespace {
 
-std::string_view text_of(pugi::xml_node node) { return node.child_value(); }
+using cli::text_of;
 std::string_view text_of(pugi::xml_node node, const char* child) { return node.child_value(child); }
 
+// Shared by all the files that a thread reads.
+XmlStacks& stacks() {
+  thread_local XmlStacks parsed;
+  return parsed;
+}
+
 void read_frames(pugi::xml_node stack, std::vector<FrameView>& frames) {
-  frames.clear();
-  for (const pugi::xml_node node : stack) {
-    FrameView& frame = frames.emplace_back();
-    for (const pugi::xml_node field : node) {
-      const std::string_view name = field.name();
-      if (name == "ip") frame.address = text_of(field);
-      if (name == "obj") frame.object = text_of(field);
-      if (name == "fn") frame.function = text_of(field);
-      if (name == "dir") frame.folder = text_of(field);
-      if (name == "file") frame.file = text_of(field);
-      if (name == "line") frame.line = text_of(field);
-    }
-  }
+  const std::span<const FrameView> parsed = stacks().frames(stack);
+  frames.assign(parsed.begin(), parsed.end());
 }
 
 // vgsafe's MPI checks put "vgsafe[KIND]: words" in the name of a frame, or of a block.
@@ -119,9 +113,8 @@ class Reader {
   }
 
  private:
-  void parse(std::span<char> text, const std::string& file) {
-    constexpr unsigned kOptions = pugi::parse_escapes | pugi::parse_embed_pcdata;
-    if (!document_.load_buffer_inplace(text.data(), text.size(), kOptions, pugi::encoding_utf8)) {
+  void parse(std::string_view text, const std::string& file) {
+    if (!stacks().abbreviate(text, record_) || !parse_in_place(document_, record_)) {
       process_.damaged = true;
       return;
     }
@@ -210,7 +203,7 @@ class Reader {
 
   // A job script's shell and tools leave their memory to the system by design.
   [[nodiscard]] bool leaked_by_script_tool() const {
-    const auto is_users = [](const FrameView& frame) { return frame.is_users(); };
+    const auto is_users = [](const FrameView& frame) { return frame.users; };
     const auto frame = std::find_if(frames_.begin(), frames_.end(), is_users);
     return frame != frames_.end() && is_script_tool(frame->object);
   }
@@ -234,6 +227,7 @@ class Reader {
   ProblemSet& problems_;
   XmlProcess process_;
   bool open_ = false;
+  std::string record_;
   pugi::xml_document document_;
   std::vector<FrameView> frames_;
   std::vector<FrameView> origin_;

@@ -2,7 +2,6 @@
 
 #include <cstring>
 #include <fstream>
-#include <span>
 #include <utility>
 
 #include "cli/status.h"
@@ -10,13 +9,19 @@
 
 namespace vgsafe::cli {
 
+// Unlike string_view::find(), it does not stop at every '<'.
+inline std::size_t find_tag(std::string_view text, std::string_view tag, std::size_t from) {
+  const void* found = memmem(text.data() + from, text.size() - from, tag.data(), tag.size());
+  return found != nullptr ? static_cast<const char*>(found) - text.data() : std::string_view::npos;
+}
+
 // Cuts the file into the children of its root element. Each is then parsed on its own, so memory
 // does not grow with the file, and a bad or unfinished record costs only itself.
 class XmlRecords {
  public:
   struct Record {
     std::string_view name;
-    std::span<char> text;
+    std::string_view text;
   };
 
   explicit XmlRecords(const std::string& file) : in_{file, std::ios::binary} {
@@ -51,14 +56,13 @@ class XmlRecords {
         name == "valgrindoutput" || name.ends_with('/') || starts_with_any(name, {"/", "?", "!"});
     if (!stands_alone) {
       end_tag_.assign("</").append(name).append(">");
-      const void* found =
-          memmem(rest.data() + close, rest.size() - close, end_tag_.data(), end_tag_.size());
-      if (found == nullptr) return std::nullopt;
-      length = static_cast<const char*>(found) - rest.data() + end_tag_.size();
+      const std::size_t end = find_tag(rest, end_tag_, close);
+      if (end == std::string_view::npos) return std::nullopt;
+      length = end + end_tag_.size();
     }
     if (started_ && !trim(rest.substr(0, open)).empty()) skipped_text_ = true;
     started_ = true;
-    const Record record{name, {buffer_.data() + begin_ + open, length - open}};
+    const Record record{name, rest.substr(open, length - open)};
     begin_ += length;
     return record;
   }

@@ -113,6 +113,13 @@ def test_records_larger_than_the_buffer_and_across_its_ends(tmp_path):
     assert len(problems(tmp_path, [*records, bad_write(frame("T" * 700_000, 1)), BUG])) == 1501
 
 
+def test_more_distinct_stacks_than_are_kept_parsed(tmp_path):
+    records = [bad_write(frame(f"f{n}" + "x" * 6000, n), more=stack(frame("g", n))) for n in range(1, 900)]
+    found = problems(tmp_path, records, records, records)
+    assert sorted(problem["line"] for problem in found) == list(range(1, 900))
+    assert all(p["count"] == 3 and p["details"][0]["stack"][0]["line"] == p["line"] for p in found)
+
+
 @pytest.mark.parametrize("resave", [
     lambda text: "\ufeff" + text,
     lambda text: text.replace("\n", "\r\n"),
