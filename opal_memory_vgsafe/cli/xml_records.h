@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstring>
 #include <fstream>
 #include <utility>
@@ -9,10 +10,24 @@
 
 namespace vgsafe::cli {
 
-// Unlike string_view::find(), it does not stop at every '<'.
+// Tests 16 places at a time for three of the tag's bytes. In XML, string_view::find() and memmem()
+// stop at every other tag. `tag` has at least 3 bytes.
 inline std::size_t find_tag(std::string_view text, std::string_view tag, std::size_t from) {
-  const void* found = memmem(text.data() + from, text.size() - from, tag.data(), tag.size());
-  return found != nullptr ? static_cast<const char*>(found) - text.data() : std::string_view::npos;
+  using Block [[gnu::vector_size(16)]] = char;
+  const auto matches = [&](std::size_t offset) {
+    Block block;
+    std::memcpy(&block, text.data() + from + offset, sizeof block);
+    return block == tag[offset];
+  };
+  for (; from + sizeof(Block) + tag.size() <= text.size(); from += sizeof(Block)) {
+    const auto hits = matches(0) & matches(2) & matches(tag.size() - 1);
+    std::array<std::uint64_t, 2> halves;
+    std::memcpy(halves.data(), &hits, sizeof hits);
+    if ((halves[0] | halves[1]) == 0) continue;
+    const std::size_t at = text.substr(from, sizeof(Block) + tag.size()).find(tag);
+    if (at != std::string_view::npos) return from + at;
+  }
+  return text.find(tag, from);
 }
 
 // Cuts the file into the children of its root element. Each is then parsed on its own, so memory
