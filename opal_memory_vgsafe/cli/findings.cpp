@@ -86,6 +86,7 @@ class RankFolder {
   Findings examine() {
     for (const auto& entry : list_folder(folder_)) {
       const std::string name = entry.path().filename();
+      if (name == kValgrindLog && entry.file_size() > 0) log_ = entry;
       const auto parts = split(name, '.');
       const auto pid = parts.size() >= 3 ? to_number<int>(parts[1]) : std::nullopt;
       if (pid && entry.is_regular_file()) take(entry, parts[0], parts[2], *pid);
@@ -99,10 +100,6 @@ class RankFolder {
             int pid) {
     // Without a record of the end there is no id, and the run has failed in any case.
     const bool is_main = !record_ || record_->pid == 0 || record_->pid == pid;
-    if (suffix == "log") {
-      if (is_main && file.file_size() > 0) log_ = file;
-      return;
-    }
     has_output_ |= is_main;
     std::optional<Failure> failure;
     if (suffix == "xml") {

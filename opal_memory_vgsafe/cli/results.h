@@ -17,6 +17,10 @@ namespace vgsafe::cli {
 
 namespace fs = std::filesystem;
 
+// Valgrind's own messages. With %p in this name too, a forked child would write into its parent's
+// XML.
+inline constexpr const char* kValgrindLog = "valgrind.log";
+
 // How a process ended.
 struct Ending {
   int status = 0;

@@ -38,7 +38,7 @@ Words valgrind_command(const CheckOptions& check, const fs::path& folder, bool f
               "--error-exitcode=0",
               "--keep-debuginfo=yes",
               "--fair-sched=try",
-              "--log-file=" + stem + ".log"};
+              "--log-file=" + place + "/" + kValgrindLog};
   const auto add = [&](const Words& more) { words.insert(words.end(), more.begin(), more.end()); };
   if (writes_xml(check.tool)) {
     add({"--xml=yes", "--xml-file=" + stem + ".xml", "--num-callers=40", "--error-limit=no"});
@@ -135,12 +135,16 @@ Ending run_rank(const CheckOptions& check, const Words& command, const fs::path&
   Child child{setup};
   // Terminals and launchers signal the whole process group, and the program must hear it once.
   const bool leads_launched_group = record.launched && getpgrp() == getpid();
+  bool job_is_stopping = false;
   record.ending = child.wait({[&](const Child::Signal& signal) {
     const bool heard = signal.from_terminal || (leads_launched_group && signal.sender == getppid());
     if (!heard) child.send(signal.number);
+    job_is_stopping |= heard && signal.number == SIGTERM;
   }});
   record.pid = child.pid();
   write_record(folder, record);
+  // mpirun gives the ranks a second to stop, but kills the rest as soon as one has.
+  if (job_is_stopping) sleep(1);
   return *record.ending;
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static int rank;
@@ -16,9 +17,10 @@ static void fill(int* cells, int count) {
   for (int i = 0; i <= count; i++) cells[i] = rank;  // overflow
 }
 
+// Natively harmless, since malloc rounds this size up.
 static void overflow(void) {
-  int* cells = malloc(10 * sizeof(int));  // block
-  fill(cells, 10);
+  int* cells = malloc(9 * sizeof(int));  // block
+  fill(cells, 9);
   free(cells);
 }
 
@@ -54,6 +56,14 @@ static void spawn(char* program) {
   MPI_Comm_disconnect(&other);
 }
 
+static void fork_child(void) {
+  if (fork() == 0) {
+    overflow();
+    execl("/bin/true", "true", (char*)NULL);
+  }
+  wait(NULL);
+}
+
 static void wait_for_ever(void) {
   printf("waiting\n");
   fflush(stdout);
@@ -81,7 +91,7 @@ int main(int argc, char** argv) {
     if (strcmp(mode, "spawn") == 0) spawn(argv[0]);
     if (strcmp(mode, "hang") == 0) wait_for_ever();
     if (strcmp(mode, "heap") == 0) show_heap();
-    if (strcmp(mode, "system") == 0) status = system("true");
+    if (strcmp(mode, "fork") == 0) fork_child();
     if (strcmp(mode, "fail") == 0) status = 5;
     if (rank == 1 && strcmp(mode, "leak") == 0) kept = malloc(100), kept = NULL;  // leak
     if (rank == 1 && strcmp(mode, "crash") == 0) *nowhere = 1;                    // crash

@@ -61,10 +61,9 @@ def test_awkward_paths_chosen_ranks_and_options_for_valgrind(run, tmp_path):
     program = shutil.copy(job(), tmp_path / AWKWARD)
     (tmp_path / "known.supp").write_text("{\nx\nMemcheck:Addr4\nfun:fill\n}\n")
     result = run("--ranks", "1", "-o", AWKWARD + ".out", "--suppressions=known.supp", program,
-                 "overflow", "leak", "system", ranks=3, status=PROBLEMS)
+                 "overflow", "leak", ranks=3, status=PROBLEMS)
     assert places(result) == [("Leak_DefinitelyLost", line_of("leak"), "1")]
     assert f"1 problem on 1 of 3 ranks (memcheck, {AWKWARD}.out/run-1)" in result.stderr
-    assert "rank 1 started other programs" in result.stderr
     assert not list(tmp_path.glob("*.out/run-1/rank-[02]/*.xml"))
 
 
@@ -110,6 +109,12 @@ def test_the_program_behind_a_launcher_is_checked(run, launcher):
 def test_a_script_does_not_hide_that_its_program_was_killed(run, tmp_path):
     wrapper = script(tmp_path / "wrapper", "sh -c 'kill -SEGV $$'; exit 0")
     assert "Segmentation fault" in failures(run(wrapper, ranks=1, status=FAILED))["0"]["message"]
+
+
+def test_a_forked_childs_errors_count_and_its_exec_is_no_failure(run):
+    result = run(job(), "fork", ranks=1, status=PROBLEMS)
+    assert places(result) == [("InvalidWrite", line_of("overflow"), "0")]
+    assert "rank 0 started other programs" in result.stderr
 
 
 def test_spawned_ranks_are_checked_and_kept_apart(run):
