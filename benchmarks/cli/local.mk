@@ -1,2 +1,2 @@
-BENCH_SUITES += $(srcdir)/%D%/command_suite.py
+BENCH_SUITES += %D%/command_suite.py
 EXTRA_DIST += %D%/command_suite.py %D%/packages.txt

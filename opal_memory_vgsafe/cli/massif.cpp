@@ -66,13 +66,20 @@ std::string holder_of(const std::vector<FrameView>& path) {
   });
   const auto first = outermost_mpi == path.rend() ? path.begin() : outermost_mpi.base() - 1;
   Stack stack;
-  for (auto frame = first; frame != path.end(); ++frame) {
+  std::string place;
+  // Many programs allocate through a wrapper or two, whose own lines tell nothing.
+  int frames_wanted = 2;
+  for (auto frame = first; frame != path.end() && frames_wanted > 0; ++frame) {
     if (frame->address.empty()) continue;  // "in 3 places, below massif's threshold"
-    stack.emplace_back(*frame);
-    if (outermost_mpi != path.rend() && frame == first) stack.back().users = false;
-    if (stack.back().users) return describe_place(stack);
+    Frame& last = stack.emplace_back(*frame);
+    if (outermost_mpi != path.rend() && frame == first) last.users = false;
+    if (!last.users) continue;
+    place += place.empty() ? describe_place(stack) : ", from " + last.describe();
+    if (!contains(last.function.substr(0, last.function.find('(')), "alloc")) --frames_wanted;
   }
-  return stack.empty() ? "small allocations, below Massif's threshold" : "libraries' own";
+  if (!place.empty()) return place;
+  return stack.empty() ? "small allocations, below Massif's threshold"
+                       : "libraries, with no frame of yours";
 }
 
 using Shares = std::map<std::string, std::uint64_t>;

@@ -87,7 +87,7 @@ int main(int argc, char** argv) {
     const char* mode = argv[i];
     if (strcmp(mode, "overflow") == 0) overflow();
     if (strcmp(mode, "race") == 0) race();
-    if (strcmp(mode, "grow") == 0) grow();
+    if (strcmp(mode, "grow") == 0) grow();  // growth
     if (strcmp(mode, "spawn") == 0) spawn(argv[0]);
     if (strcmp(mode, "hang") == 0) wait_for_ever();
     if (strcmp(mode, "heap") == 0) show_heap();

@@ -43,6 +43,10 @@ def line_of(marker):
     return number
 
 
+def mesh_place():
+    return f"grow (job.c:{line_of('mesh')}), from main (job.c:{line_of('growth')})"
+
+
 def moved_install(prefix):
     """Copies the install, and returns its command."""
     shutil.copytree(harness.PREFIX, prefix, symlinks=True)

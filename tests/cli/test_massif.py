@@ -5,7 +5,7 @@ import re
 import harness
 import pytest
 
-from cli.support import FAILED, job, line_of, report, vgsafe
+from cli.support import FAILED, job, mesh_place, report, vgsafe
 from cli.synthetic import massif, simple_massif
 
 TREE = [
@@ -34,8 +34,21 @@ def test_the_peak_is_charged_to_the_users_lines(tmp_path):
         "Grid<3>::Grid(void (*)(int)) (grid.cpp:10)": 300,
         "main (main.cpp:30), in MPI_Init": 250,
         "__mesh_MOD_build (mesh.f90:20)": 200,
-        "libraries' own": 150,
+        "libraries, with no frame of yours": 150,
         "small allocations, below Massif's threshold": 100,
+    }
+
+
+def test_an_allocation_wrapper_does_not_hide_its_callers(tmp_path):
+    tree = [
+        "n1: 30 (heap allocation functions)", " n2: 30 0x1: xmalloc (a.c:1)",
+        "  n1: 20 0x2: mesh (a.c:2)", "   n1: 20 0x3: setup (a.c:3)", "    n0: 20 0x4: main (a.c:4)",
+        "  n0: 10 0x5: main (a.c:5)",
+    ]
+    (tmp_path / "massif.out.77").write_text(massif((5, 30, tree)))
+    assert holders(report(tmp_path)["heaps"][0]) == {
+        "xmalloc (a.c:1), from mesh (a.c:2), from setup (a.c:3)": 20,
+        "xmalloc (a.c:1), from main (a.c:5)": 10,
     }
 
 
@@ -90,4 +103,4 @@ def test_the_users_own_profiles_have_the_peak_that_massif_found(tmp_path):
         figures = re.findall(r"heap_B=(\d+)\nmem_heap_extra_B=(\d+)", open(heap["file"]).read())
         assert heap["peak_bytes"] == max(int(used) + int(extra) for used, extra in figures)
         assert sum(holders(heap).values()) == heap["peak_bytes"]
-    assert {holders(heap)[f"grow (job.c:{line_of('mesh')})"] for heap in heaps} == {16 << 20, 32 << 20}
+    assert {holders(heap)[mesh_place()] for heap in heaps} == {16 << 20, 32 << 20}

@@ -13,8 +13,8 @@ import harness
 import pytest
 
 from cli.support import (
-    AWKWARD, CLEAN, FAILED, PROBLEMS, VGSAFE, job, line_of, moved_install, refusal, report, script,
-    vgsafe,
+    AWKWARD, CLEAN, FAILED, PROBLEMS, VGSAFE, job, line_of, mesh_place, moved_install, refusal,
+    report, script, vgsafe,
 )
 
 NATIVE = ["--tool", "none"]
@@ -140,7 +140,7 @@ def test_ranks_on_another_node_get_all_they_need(run, tmp_path):
 
 def test_massif_shows_who_holds_each_ranks_peak(run, tmp_path):
     result = run("--tool", "massif", job(), "grow")
-    mesh = f"grow (job.c:{line_of('mesh')})"
+    mesh = mesh_place()
     assert [heap["holders"][0] for heap in result.report["heaps"]] == [
         {"place": mesh, "bytes": 16 << 20}, {"place": mesh, "bytes": 32 << 20},
     ]
