@@ -1,6 +1,7 @@
 #include "cli/doctor.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -19,12 +20,17 @@ constexpr std::chrono::seconds kPatience{30};
 // What vgsafe-probe saw from inside an MPI process.
 class Probe {
  public:
-  explicit Probe(const Words& arguments) {
-    const Captured run = capture(install().libexec / "vgsafe-probe", arguments, kPatience);
+  explicit Probe(bool with_test = false) {
+    Words words{"-n",      "1",    "--allow-run-as-root",
+                "--stdin", "none", install().libexec / "vgsafe-probe"};
+    if (with_test) words.emplace_back("--self-test");
+    const Captured run = capture(find_mpirun(), words, kPatience);
     for (const std::string_view line : split(run.output, '\n')) {
       const std::size_t equals = line.find('=');
       if (line.starts_with("probe:") && equals != std::string_view::npos) {
         facts_.emplace(line.substr(6, equals - 6), line.substr(equals + 1));
+      } else if (line.starts_with("vgsafe[")) {
+        vgsafe_said_ = line.substr(line.find(' ') + 1);
       } else if (line.find_first_not_of("- ") != std::string_view::npos) {
         said_.append(said_.empty() ? "" : " ").append(trim(line));
       }
@@ -41,12 +47,15 @@ class Probe {
   }
   [[nodiscard]] bool active() const { return failure_.empty() && fact("active") == "yes"; }
   [[nodiscard]] const std::string& failure() const { return failure_; }
-  // The messages of Open MPI and vgsafe.
-  [[nodiscard]] std::string said() const { return said_.substr(0, 600); }
+  // vgsafe's message, else Open MPI's.
+  [[nodiscard]] std::string said() const {
+    return vgsafe_said_.empty() ? said_.substr(0, 600) : vgsafe_said_;
+  }
 
  private:
   std::map<std::string, std::string> facts_;
   std::string said_;
+  std::string vgsafe_said_;
   std::string failure_;
 };
 
@@ -62,6 +71,18 @@ std::pair<int, int> series_of(std::string_view version) {
   const auto parts = split(version, '.');
   return {to_number<int>(parts[0]).value_or(0),
           parts.size() > 1 ? to_number<int>(parts[1]).value_or(0) : 0};
+}
+
+// So that mpirun starts the probe on this node, also behind srun.
+void forget_scheduler() {
+  Words names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (starts_with_any(text, {"SLURM_", "PMI_", "PMIX_"}) && !text.starts_with("PMIX_MCA_")) {
+      names.emplace_back(text.substr(0, text.find('=')));
+    }
+  }
+  for (const std::string& name : names) unsetenv(name.c_str());
 }
 
 class Doctor {
@@ -100,13 +121,10 @@ class Doctor {
     const std::string version = version_in(said.substr(said.find(')') + 1));
     if (!contains(said, "(Open MPI)") && !contains(said, "(OpenRTE)")) {
       fail("Open MPI", mpirun->string() + " is not Open MPI's", use_ours);
-    } else if (series_of(version) != series_of(built)) {
+    } else if (version != built) {
       fail("Open MPI",
            fmt::format("{} is Open MPI {}, but vgsafe was built for {}", mpirun->string(), version,
                        built),
-           rebuild);
-    } else if (version != built) {
-      line("warn", "Open MPI", fmt::format("{}, but vgsafe was built for {}", version, built),
            rebuild);
     } else {
       line("ok", "Open MPI",
@@ -127,19 +145,21 @@ class Doctor {
 
   // First as this shell is, then with the path set, then selected too: what helps is the remedy.
   void check_activity() {
-    setenv("OMPI_MCA_ess_singleton_isolated", "1", 1);
     const std::string selection = mca_parameter("memory");
-    const bool selected_as_is = Probe{{}}.active();
+    const bool selected_as_is = Probe{}.active();
     setenv("OMPI_MCA_memory", "vgsafe", 1);
-    const bool found_as_is = selected_as_is || Probe{{}}.active();
+    const bool found_as_is = selected_as_is || Probe{}.active();
     select_vgsafe();
-    const Probe probe{{"--self-test"}};
+    const Probe probe{true};
     if (!probe.active()) {
       const std::string what = probe.failure().empty() ? "ran without vgsafe" : probe.failure();
+      if (probe.failure().empty() && install().plugins == install().openmpi_plugins) {
+        return fail("search path", "mpirun's ranks do not look in Open MPI's own plugin folder",
+                    "remove mca_base_component_path from PMIx's pmix-mca-params.conf");
+      }
       return fail("loading", "a test program " + what,
-                  probe.said().empty()
-                      ? "take vgsafe out of any ^ list in the parameters hook and mpool"
-                      : "it said: " + probe.said());
+                  probe.said().empty() ? "see which plugins load, with --mca mca_base_verbose 40"
+                                       : "it said: " + probe.said());
     }
     if (!found_as_is) {
       fail("search path", "Open MPI does not look in vgsafe's folder, and so uses its stock cache",
@@ -257,6 +277,8 @@ class Doctor {
 }  // namespace
 
 int run_doctor(const Options& options) {
+  if (!variable("OMPI_COMM_WORLD_RANK").empty()) refuse("`vgsafe doctor` starts mpirun itself");
+  forget_scheduler();
   for (std::size_t at = 0; at + 2 < options.mpirun.size(); at += 3) {  // --mca NAME VALUE
     setenv(("OMPI_MCA_" + options.mpirun[at + 1]).c_str(), options.mpirun[at + 2].c_str(), 1);
   }

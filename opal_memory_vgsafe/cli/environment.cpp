@@ -51,12 +51,20 @@ std::string put_first(const std::string& entry, const std::string& list) {
   return result;
 }
 
-std::string component_path() {
-  // Open MPI stops at the first missing folder, so the user's, which seldom exists, comes last.
-  std::string path = mca_parameter("mca_base_component_path");
-  if (path.empty()) path = "SYSTEM_DEFAULT:USER_DEFAULT";
+std::vector<std::pair<const char*, std::string>> plugin_search_variables() {
+  const std::string current = mca_parameter("mca_base_component_path");
+  const bool found_by_default = current.empty() && install().plugins == install().openmpi_plugins;
+  // Open MPI stops at the first missing folder. So the user's, which seldom exists, comes last.
   std::error_code error;
-  return fs::is_directory(install().plugins, error) ? put_first(install().plugins, path) : path;
+  if (found_by_default || !fs::is_directory(install().plugins, error)) return {};
+  std::vector variables{std::pair{
+      "OMPI_MCA_mca_base_component_path",
+      put_first(install().plugins, current.empty() ? "SYSTEM_DEFAULT:USER_DEFAULT" : current)}};
+  // Unless PMIx has a path of its own, 5.0's mpirun hands it this one, and it warns of every
+  // plugin.
+  constexpr const char* kPmixPath = "PMIX_MCA_mca_base_component_path";
+  if (install().openmpi_version[0] != '4') variables.emplace_back(kPmixPath, variable(kPmixPath));
+  return variables;
 }
 
 std::string shell_quote(std::string_view word) {
@@ -82,7 +90,7 @@ std::string shell_setup() {
   const auto extend = [&](const char* name, const fs::path& folder) {
     set(name, search_first(folder, variable(name)));
   };
-  set(kComponentPathVariable, component_path());
+  for (const auto& [name, value] : plugin_search_variables()) set(name, value);
   extend("PATH", install().bin);
   // An empty entry stands for man's own folders.
   const std::string man = variable("MANPATH");

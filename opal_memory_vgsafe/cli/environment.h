@@ -3,11 +3,10 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace vgsafe::cli {
-
-inline constexpr const char* kComponentPathVariable = "OMPI_MCA_mca_base_component_path";
 
 // Empty when the variable is unset.
 std::string variable(const char* name);
@@ -19,8 +18,8 @@ std::string mca_parameter(const std::string& name);
 // `list`, colon-separated, with `entry` first and nowhere else.
 std::string put_first(const std::string& entry, const std::string& list);
 
-// Open MPI's plugin search path, with vgsafe's folder first.
-std::string component_path();
+// The variables, as names and values, that make Open MPI find vgsafe's plugins.
+std::vector<std::pair<const char*, std::string>> plugin_search_variables();
 
 // `word` as a POSIX shell reads it back.
 std::string shell_quote(std::string_view word);

@@ -30,6 +30,7 @@ Install locate() {
           .man = place(configured::mandir),
           .plugins = place(configured::plugindir),
           .openmpi_bin = fs::path{configured::ompi_info}.parent_path(),
+          .openmpi_plugins = configured::ompi_plugindir,
           .openmpi_parameters = fs::path{configured::ompi_sysconfdir} / "openmpi-mca-params.conf",
           .openmpi_version = configured::ompi_version,
           .version = configured::version};

@@ -15,6 +15,7 @@ struct Install {
   fs::path man;
   fs::path plugins;
   fs::path openmpi_bin;
+  fs::path openmpi_plugins;
   fs::path openmpi_parameters;  // the site's parameter file
   const char* openmpi_version;
   const char* version;

@@ -59,7 +59,7 @@ cli/configured.h: Makefile
 	    prefix "$(prefix)" bindir "$(bindir)" libdir "$(libdir)" mandir "$(mandir)" \
 	    pkglibexecdir "$(pkglibexecdir)" plugindir "$(plugindir)" version "$(VERSION)" \
 	    ompi_info "$(OMPI_INFO)" ompi_sysconfdir "$(OMPI_SYSCONFDIR)" \
-	    ompi_version "$(OMPI_VERSION)"; \
+	    ompi_plugindir "$(OMPI_PLUGINDIR)" ompi_version "$(OMPI_VERSION)"; \
 	} >$@
 
 cli/page.h: %D%/page.mustache

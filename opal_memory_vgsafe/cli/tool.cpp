@@ -100,7 +100,7 @@ void require_ranks_within(const CheckOptions& check, std::int64_t job_size) {
 }
 
 void select_vgsafe() {
-  setenv(kComponentPathVariable, component_path().c_str(), 1);
+  for (const auto& [name, value] : plugin_search_variables()) setenv(name, value.c_str(), 1);
   setenv("OMPI_MCA_memory", "vgsafe", 0);
 }
 

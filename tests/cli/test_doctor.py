@@ -16,7 +16,7 @@ def findings(text):
 
 
 def test_the_remedies_make_it_active():
-    bare = {"OMPI_MCA_mca_base_component_path": None}
+    bare = {"OMPI_MCA_mca_base_component_path": None, "PMIX_MCA_mca_base_component_path": None}
     text = vgsafe("doctor", env=bare, status=PROBLEMS).stdout
     assert "NOT active" in text.splitlines()[-1]
     remedies = re.findall(r"^FAIL.*\n +-> ([^,\n]*)", text, re.M)
@@ -26,6 +26,14 @@ def test_the_remedies_make_it_active():
     found = findings(text)
     assert set(found) >= {"Open MPI", "userfaultfd", "lock limit", "RDMA", "allocator", "Valgrind"}
     assert re.search(r"^ok +self-test +[\d,]+ releases, none left stale; (9\d|100)%", text, re.M)
+
+
+def test_the_heap_is_recognised_also_behind_srun():
+    heap = harness.PREFIX / "lib/libvgsafe-malloc.so"
+    if not heap.exists():
+        pytest.skip("built without jemalloc")
+    text = vgsafe("doctor", env=SELECTED | {"LD_PRELOAD": heap, "SLURM_JOBID": 1}).stdout
+    assert findings(text)["allocator"] == ("ok", "vgsafe's heap")
 
 
 def test_a_missing_plugin_is_named(tmp_path):

@@ -50,7 +50,8 @@ def test_one_bug_on_eight_ranks_is_one_entry_on_one_screen(run):
 
 
 def test_a_correct_program_is_one_line_with_nothing_set_up(run):
-    bare = {"OMPI_MCA_mca_base_component_path": None, "PATH": "/usr/bin:/bin"}
+    bare = {"OMPI_MCA_mca_base_component_path": None, "PMIX_MCA_mca_base_component_path": None,
+            "PATH": "/usr/bin:/bin"}
     result = run(job(), env=bare)
     assert result.stdout + result.stderr == (
         "vgsafe: no problems on 2 ranks (memcheck, vgsafe-results/run-1)\n"

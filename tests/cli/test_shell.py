@@ -10,7 +10,7 @@ from cli.support import AWKWARD, VGSAFE, job, moved_install, refusal, vgsafe
 
 PATH_VARIABLE = "OMPI_MCA_mca_base_component_path"
 PLUGINS = harness.PREFIX / "lib/vgsafe/openmpi"
-UNSET = dict.fromkeys([PATH_VARIABLE, "MANPATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"])
+UNSET = dict.fromkeys([PATH_VARIABLE, "PMIX_MCA_mca_base_component_path", "MANPATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"])
 COMPLETION = harness.PREFIX / "share/bash-completion/completions/vgsafe"
 
 
@@ -51,7 +51,7 @@ def test_an_install_that_was_moved_to_an_awkward_folder_works(tmp_path):
 def test_a_missing_plugin_folder_is_left_out_since_open_mpi_would_stop_there(tmp_path):
     command = moved_install(tmp_path / "prefix")
     (tmp_path / "prefix/lib/vgsafe/openmpi").rename(tmp_path / "gone")
-    assert after_env(command)[PATH_VARIABLE] == "SYSTEM_DEFAULT:USER_DEFAULT"
+    assert PATH_VARIABLE not in after_env(command)
 
 
 def test_the_overview_the_version_and_wrong_commands():
