@@ -20,11 +20,11 @@ constexpr std::chrono::seconds kPatience{30};
 // What vgsafe-probe saw from inside an MPI process.
 class Probe {
  public:
-  explicit Probe(bool with_test = false) {
-    Words words{"-n",      "1",    "--allow-run-as-root",
-                "--stdin", "none", install().libexec / "vgsafe-probe"};
-    if (with_test) words.emplace_back("--self-test");
-    const Captured run = capture(find_mpirun(), words, kPatience);
+  Probe() {
+    const Captured run = capture(
+        find_mpirun(),
+        {"-n", "1", "--allow-run-as-root", "--stdin", "none", install().libexec / "vgsafe-probe"},
+        kPatience);
     for (const std::string_view line : split(run.output, '\n')) {
       const std::size_t equals = line.find('=');
       if (line.starts_with("probe:") && equals != std::string_view::npos) {
@@ -46,6 +46,7 @@ class Probe {
     return to_number(fact(key)).value_or(0);
   }
   [[nodiscard]] bool active() const { return failure_.empty() && fact("active") == "yes"; }
+  [[nodiscard]] bool passed_over() const { return failure_.empty() && !active(); }
   [[nodiscard]] const std::string& failure() const { return failure_; }
   // vgsafe's message, else Open MPI's.
   [[nodiscard]] std::string said() const {
@@ -146,11 +147,13 @@ class Doctor {
   // First as this shell is, then with the path set, then selected too: what helps is the remedy.
   void check_activity() {
     const std::string selection = mca_parameter("memory");
-    const bool selected_as_is = Probe{}.active();
+    Probe probe;
+    const bool selected_as_is = probe.active();
     setenv("OMPI_MCA_memory", "vgsafe", 1);
-    const bool found_as_is = selected_as_is || Probe{}.active();
+    if (probe.passed_over()) probe = Probe{};
+    const bool found_as_is = probe.active();
     select_vgsafe();
-    const Probe probe{true};
+    if (probe.passed_over()) probe = Probe{};
     if (!probe.active()) {
       const std::string what = probe.failure().empty() ? "ran without vgsafe" : probe.failure();
       if (probe.failure().empty() && install().plugins == install().openmpi_plugins) {

@@ -74,7 +74,7 @@ class RankFolder {
         record_{read_rank_record(folder_)},
         order_{order},
         problems_{problems} {
-    findings_.rank = *source.rank;
+    findings_.rank = source.rank.value_or(Rank{});
     if (!record_) return;
     findings_.tool = record_->tool;
     findings_.command = record_->command;

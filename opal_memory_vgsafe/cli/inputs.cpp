@@ -129,14 +129,15 @@ Inputs find_inputs(const Words& paths) {
         if (paths.size() == 1) return *run;
         refuse("{} holds a whole run, so report on it alone", path.string());
       }
-      files = result_files_in(path);
+      if (!fs::exists(path / RankRecord::kFile)) files = result_files_in(path);
     } else if (fs::is_regular_file(status)) {
       check_named_file(path);
     } else {
       refuse("{} is neither a file nor a folder", path.string());
     }
     for (const fs::path& file : files) {
-      if (seen.insert(fs::canonical(file)).second) inputs.sources.push_back({file, false, {}});
+      if (seen.insert(fs::canonical(file)).second)
+        inputs.sources.push_back({file, fs::is_directory(file), {}});
     }
   }
   number_ranks(inputs.sources);

@@ -1,5 +1,5 @@
 // The MPI program through which `vgsafe doctor` looks. It prints lines of the form
-// "probe:KEY=VALUE", and with any argument also tests the cache.
+// "probe:KEY=VALUE", and tests the cache if vgsafe is active.
 #include <dlfcn.h>
 #include <mpi.h>
 #include <sys/syscall.h>
@@ -133,7 +133,7 @@ class SelfTest {
   int error_ = 0;
 };
 
-void probe(bool with_test) {
+void probe() {
   Dl_info allocator{};
   if (dladdr(dlsym(RTLD_DEFAULT, "malloc"), &allocator) != 0) tell("malloc", allocator.dli_fname);
   const auto byte = std::make_unique<char>();
@@ -144,7 +144,7 @@ void probe(bool with_test) {
   MPI_Alloc_mem(1 << 20, MPI_INFO_NULL, static_cast<void*>(&block));
   const bool active = pool::size_of(block) != 0;
   tell("active", active ? "yes" : "no");
-  if (active && with_test) SelfTest{block}.run();
+  if (active) SelfTest{block}.run();
   MPI_Free_mem(block);
 }
 
@@ -153,6 +153,6 @@ void probe(bool with_test) {
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
-  vgsafe::probe(argc > 1);
+  vgsafe::probe();
   MPI_Finalize();
 }

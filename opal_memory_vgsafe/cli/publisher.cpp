@@ -53,7 +53,10 @@ Report Publisher::prepare(const Inputs& inputs) const {
   return report;
 }
 
-void Publisher::publish(const Report& report, std::FILE* terminal) const {
+void Publisher::publish(Report& report, std::FILE* terminal) const {
+  if (const auto html = options_.files.find("html"); html != options_.files.end()) {
+    report.page = printable(html->second);
+  }
   bool stdout_taken = false;
   for (const auto& [format, file] : options_.files) stdout_taken |= file == "-";
   if (terminal != stdout || !stdout_taken) {

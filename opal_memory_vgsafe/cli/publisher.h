@@ -20,7 +20,7 @@ class Publisher {
 
  private:
   [[nodiscard]] Report prepare(const Inputs& inputs) const;
-  void publish(const Report& report, std::FILE* terminal) const;
+  void publish(Report& report, std::FILE* terminal) const;
 
   ReportOptions options_;
   std::optional<Baseline> baseline_;

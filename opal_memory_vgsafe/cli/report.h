@@ -85,7 +85,7 @@ struct Report {
   std::string tool;
   std::string command;
   std::string folder;
-  std::string page;  // the HTML form in that folder, if there is one
+  std::string page;  // the HTML form, if there is one
   std::size_t earlier_runs = 0;
   RankSet ranks;
   RankSet checked;  // those that ran under the tool

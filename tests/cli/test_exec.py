@@ -50,6 +50,7 @@ def test_many_ranks_at_once_under_a_repeated_name_neither_mix_nor_overwrite(tmp_
 
 def test_a_rank_exits_as_its_program_does(tmp_path):
     vgsafe(*NATIVE, "sh", "-c", "exit 9", env=step(0, 2), cwd=tmp_path, status=9)
+    assert report(runs(tmp_path)[0] / "rank-0", status=FAILED)["failures"][0]["ranks"] == "0"
     vgsafe(*NATIVE, "sh", "-c", "kill -USR1 $$", env=step(1, 2), cwd=tmp_path, status=-10)
 
 
