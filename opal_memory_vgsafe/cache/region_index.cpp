@@ -59,7 +59,7 @@ RegionIndex::iterator RegionIndex::first_ending_after(Address address) noexcept 
   return region;
 }
 
-void RegionIndex::insert(iterator next, Region& region) noexcept {
+void RegionIndex::insert(const iterator& next, Region& region) noexcept {
   void*& first = link_to(key_of(region));
   if (first == nullptr || (next != end() && first == &*next)) first = &region;
   order_.insert(next, region);

@@ -21,7 +21,7 @@ class RegionIndex {
   std::size_t size() const noexcept { return order_.size(); }
 
   // `next` is the first region that ends after it.
-  void insert(iterator next, Region& region) noexcept;
+  void insert(const iterator& next, Region& region) noexcept;
   void erase(Region& region) noexcept;
 
  private:

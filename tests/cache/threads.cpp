@@ -149,6 +149,7 @@ BOOST_FIXTURE_TEST_CASE(threads_end_each_others_holds, CountingCache) {
   {
     std::latch all_hold{kMany};
     std::vector<std::jthread> threads;
+    threads.reserve(kMany);
     for (void*& record : records) {
       threads.emplace_back([&] {
         record = cache.acquire(memory.data(), kMiB, 1).record;
