@@ -3,6 +3,7 @@
 #include <bit>
 #include <climits>
 #include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -85,14 +86,19 @@ bool heap_is_checked() noexcept {
   return checked;
 }
 
+bool malloc_is_owned() noexcept {
+  static const bool owned = owned_space::contains(std::make_unique<char>().get());
+  return owned;
+}
+
 void* allocate(Module* /*module*/, std::size_t size, std::size_t alignment,
                std::uint32_t /*flags*/) noexcept {
   alignment = std::max({alignment, compat::unpassed_alignment_hint(), kPlainAlignment});
   if (!std::has_single_bit(alignment)) return nullptr;
   void* block = size < page_size() || heap_is_checked() ? nullptr : pool::allocate(size, alignment);
   if (block == nullptr) {
-    // Once the pool is in use, vgsafe's malloc may return an address that is marked as freed.
-    if (alignment == kPlainAlignment && !keeping_house) return nullptr;
+    // vgsafe's malloc may return an address that is marked as freed.
+    if (alignment == kPlainAlignment && !(keeping_house && malloc_is_owned())) return nullptr;
     if (posix_memalign(&block, alignment, size) != 0) return nullptr;
   } else if (!keeping_house && !keeping_house.exchange(true)) {
     housekeeping().emplace();

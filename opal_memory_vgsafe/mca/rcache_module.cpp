@@ -14,6 +14,7 @@
 
 #include "cache/cache.h"
 #include "mca/compat.h"
+#include "os/message.h"
 
 namespace vgsafe::mca::rcache {
 namespace {
@@ -58,8 +59,9 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
   }
 
  private:
+  // By reference, which spares the cast a test for null.
   static Module& of(mca_rcache_base_module_t* module) noexcept {
-    return *static_cast<Module*>(module);
+    return static_cast<Module&>(*module);
   }
 
   static int result(Cache::Acquired acquired, Registration** registration) noexcept {
@@ -69,42 +71,65 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
     return acquired.error == ENOMEM ? OPAL_ERR_OUT_OF_RESOURCE : OPAL_ERR_BAD_PARAM;
   }
 
+  // A hit makes no call and needs no stack frame, so all else is in functions of its own.
   static int register_range(mca_rcache_base_module_t* module, void* start, std::size_t size,
                             std::uint32_t flags, std::int32_t access,
                             Registration** registration) noexcept {
-    Module& self = of(module);
-    if (((flags | self.forced_flags_) & (kNeverShared | compat::kAcceleratorMemory)) != 0)
-        [[unlikely]] {
-      return self.register_apart(start, size, flags, access, registration);
-    }
-    return result(self.cache_.acquire(start, size, access_of(flags, access)), registration);
+    void* record =
+        flags == 0 ? of(module).cache_.acquire_quickly(start, size, access_of(0, access)) : nullptr;
+    if (record == nullptr) [[unlikely]]
+      return register_fully(module, start, size, flags, access, registration);
+    *registration = static_cast<Registration*>(record);
+    return OPAL_SUCCESS;
   }
 
   static Access access_of(std::uint32_t flags, std::int32_t access) noexcept {
     return flags << kFlagsShift | static_cast<Access>(access);
   }
 
-  [[gnu::noinline]] int register_apart(void* start, std::size_t size, std::uint32_t flags,
-                                       std::int32_t access, Registration** registration) noexcept {
-    if ((flags & compat::kAcceleratorMemory) == 0) {
-      return result(cache_.acquire_uncached(start, size, access_of(flags, access)), registration);
-    }
-    // Only the device's driver knows whether such a buffer is still the same.
-    std::call_once(accelerator_cache_made_,
-                   [this] { accelerator_cache_ = stock_init(&resources_); });
-    const auto serialised = lock_transport();
-    return accelerator_cache_.load()->rcache_register(accelerator_cache_, start, size, flags,
-                                                      access, registration);
+  [[gnu::noinline]] static int register_fully(mca_rcache_base_module_t* module, void* start,
+                                              std::size_t size, std::uint32_t flags,
+                                              std::int32_t access,
+                                              Registration** registration) noexcept {
+    Module& self = of(module);
+    if ((flags & compat::kAcceleratorMemory) != 0)
+      return self.register_with_stock(start, size, flags, access, registration);
+    const Access rights = access_of(flags, access);
+    return result(self.leaves_pinned_ && (flags & kNeverShared) == 0
+                      ? self.cache_.acquire_fully(start, size, rights)
+                      : self.cache_.acquire_uncached(start, size, rights),
+                  registration);
   }
 
-  static int deregister(mca_rcache_base_module_t* module, Registration* registration) noexcept {
-    if (mca_rcache_base_module_t* stock = of(module).accelerator_cache_;
-        stock != nullptr && registration->rcache == stock) [[unlikely]] {
-      const auto serialised = lock_transport();
-      return stock->rcache_deregister(stock, registration);
+  // Only the device's driver knows whether an accelerator's buffer is still the same.
+  int register_with_stock(void* start, std::size_t size, std::uint32_t flags, std::int32_t access,
+                          Registration** registration) noexcept {
+    if (stock_init == nullptr) {
+      if (static Once explained; explained.first()) {
+        say("accelerator memory needs Open MPI's grdma cache, which the rcache parameter leaves "
+            "out");
+      }
+      return OPAL_ERR_NOT_SUPPORTED;
     }
+    std::call_once(accelerator_cache_made_, [this] {
+      accelerator_cache_ = stock_init(&resources_);
+      rcache_deregister = deregister_from_either;
+    });
+    mca_rcache_base_module_t* stock = accelerator_cache_;
+    const auto serialised = lock_transport();
+    return stock->rcache_register(stock, start, size, flags, access, registration);
+  }
+
+  static int deregister(mca_rcache_base_module_t* /*module*/, Registration* registration) noexcept {
     Cache::release(registration);
     return OPAL_SUCCESS;
+  }
+
+  static int deregister_from_either(mca_rcache_base_module_t* module,
+                                    Registration* registration) noexcept {
+    if (registration->rcache == module) return deregister(module, registration);
+    const auto serialised = lock_transport();
+    return registration->rcache->rcache_deregister(registration->rcache, registration);
   }
 
   static int find(mca_rcache_base_module_t* module, void* start, std::size_t size,
@@ -155,8 +180,7 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
     resources_.deregister_mem(resources_.reg_data, registration);
   }
 
-  const std::uint32_t forced_flags_ =
-      opal_leave_pinned == 0 && !opal_leave_pinned_pipeline ? MCA_RCACHE_FLAGS_CACHE_BYPASS : 0;
+  const bool leaves_pinned_ = opal_leave_pinned != 0 || opal_leave_pinned_pipeline;
   std::atomic<mca_rcache_base_module_t*> accelerator_cache_{nullptr};
   std::once_flag accelerator_cache_made_;
   std::string name_;

@@ -69,6 +69,16 @@ static void double_free(void) {
   CHECK(allocate(LARGE, MPI_INFO_NULL) != allocate(LARGE, MPI_INFO_NULL));
 }
 
+/* For vgsafe's heap, whose small blocks come to lie where freed large ones began. */
+static void small_after_large(void) {
+  enum { COUNT = 200, SMALL = 2048, MANY = 100000 };
+  static char* blocks[MANY];
+  for (int index = 0; index < COUNT; ++index) blocks[index] = allocate(1 << 20, MPI_INFO_NULL);
+  for (int index = 0; index < COUNT; ++index) MPI_Free_mem(blocks[index]);
+  for (int index = 0; index < MANY; ++index) blocks[index] = allocate(SMALL, MPI_INFO_NULL);
+  for (int index = 0; index < MANY; ++index) MPI_Free_mem(blocks[index]);
+}
+
 static void no_leak(void) { MPI_Free_mem(allocate(LARGE, MPI_INFO_NULL)); }
 
 static void overflow(void) {
@@ -102,13 +112,10 @@ int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*run)(void);
-  } cases[] = {{"sizes", sizes},
-               {"alignment", alignment},
-               {"retention", retention},
-               {"double_free", double_free},
-               {"no_leak", no_leak},
-               {"overflow", overflow},
-               {"bugs", bugs}};
+  } cases[] = {{"sizes", sizes},         {"alignment", alignment},
+               {"retention", retention}, {"double_free", double_free},
+               {"no_leak", no_leak},     {"small_after_large", small_after_large},
+               {"overflow", overflow},   {"bugs", bugs}};
   MPI_Init(&argc, &argv);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);

@@ -8,7 +8,7 @@
 #include "opal/mca/rcache/base/base.h"
 #include "opal/memoryhooks/memory.h"
 
-enum { SIZE = 1 << 20, HANDLE = 0x5eed, ANY = MCA_RCACHE_ACCESS_ANY };
+enum { SIZE = 1 << 20, HANDLE = 0x5eed, ACCELERATOR = 0x8, ANY = MCA_RCACHE_ACCESS_ANY };
 
 typedef struct {
   mca_rcache_base_registration_t base;
@@ -16,12 +16,12 @@ typedef struct {
   int handle;
 } Registration;
 
-static int made, limit = 100, fault;
+static int made, limit = 100, fault, for_stock;
 static _Atomic int held;
 static mca_rcache_base_module_t* cache;
 
 static int pin(void* data, void* base, size_t size, mca_rcache_base_registration_t* registration) {
-  CHECK(data == &made && registration->rcache == cache);
+  CHECK(data == &made && (registration->rcache == cache) != for_stock);
   CHECK(registration->base == base && registration->bound == registration->base + size - 1);
   CHECK(strcmp(cache->rcache_component->rcache_version.mca_component_name, "grdma") == 0);
   errno = fault;
@@ -61,6 +61,19 @@ static void check_kept(char* buffer) {
   CHECK(use(buffer, MCA_RCACHE_FLAGS_CACHE_BYPASS, ANY) == 0 && made == 4 && held == 1);
   CHECK(use(buffer, MCA_RCACHE_FLAGS_PERSIST, ANY) == 0 && made == 5 && held == 1);
   CHECK(use(buffer, MCA_RCACHE_FLAGS_SO_MEM, ANY) == 0 && made == 6);
+
+  /* The stock cache serves these. A build with no accelerator support takes them as they are. */
+  mca_rcache_base_registration_t* on_device = NULL;
+  const unsigned long long regions = counter("memory_vgsafe_regions", MPI_T_PVAR_CLASS_LEVEL);
+  for_stock = 1;
+  if (OPAL_MAJOR_VERSION < 5) {
+    CHECK(cache->rcache_register(cache, buffer, SIZE, ACCELERATOR, ANY, &on_device) == 0);
+    CHECK(on_device->rcache != cache && held == 2);
+    CHECK(counter("memory_vgsafe_regions", MPI_T_PVAR_CLASS_LEVEL) == regions);
+    cache->rcache_deregister(cache, on_device);
+    CHECK(on_device->rcache->rcache_evict(on_device->rcache) && held == 1);
+  }
+  for_stock = 0;
 
   fault = EFAULT;
   CHECK(use(buffer + SIZE, 0, ANY) == OPAL_ERR_OUT_OF_RESOURCE && held == 1);

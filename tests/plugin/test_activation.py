@@ -1,17 +1,18 @@
 import re
 
 import pytest
+from configured import internal_flags
 from harness import PREFIX, SHARED_MEMORY, SOURCE, STATS, TCP, mpirun, program, run, stats
 
 ACTIVE = "memory=vgsafe advertised=0 patched=0 core=1 delivered=1\n"
 
 
 def probe(*options, **keywords):
-    return mpirun(*options, program("plugin/activation.c", "-lopen-pal"), **keywords)
+    return mpirun(*options, program("plugin/activation.c", *internal_flags()), **keywords)
 
 
 def client(*options, expect, **keywords):
-    return mpirun(*SHARED_MEMORY, *options, program("plugin/rcache_client.c", "-lopen-pal"), expect, ranks=1, **keywords)
+    return mpirun(*SHARED_MEMORY, *options, program("plugin/rcache_client.c", *internal_flags()), expect, ranks=1, **keywords)
 
 
 @pytest.mark.parametrize("transport", [SHARED_MEMORY, TCP, []], ids=["shared memory", "tcp", "default"])
@@ -73,7 +74,7 @@ def test_the_rcache_interface(leave_pinned, expect):
 
 def test_with_userfaultfd_forbidden_one_message_gives_cause_and_cure():
     confine = program("cache/confine.c", "-lseccomp", compiler="cc")
-    result = mpirun(*SHARED_MEMORY, confine, "no-userfaultfd", program("plugin/rcache_client.c", "-lopen-pal"), "dropped")
+    result = mpirun(*SHARED_MEMORY, confine, "no-userfaultfd", program("plugin/rcache_client.c", *internal_flags()), "dropped")
     assert result.stderr.count("\n") == 1
     assert "userfaultfd: Operation not permitted" in result.stderr and "seccomp" in result.stderr
 

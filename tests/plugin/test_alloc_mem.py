@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from harness import SHARED_MEMORY, mpirun, program
+from harness import PREFIX, SHARED_MEMORY, mpirun, program
 
 
 def case(name, *options, flags=(), **keywords):
@@ -19,6 +19,10 @@ def test_freed_memory_is_reused_and_then_given_back():
 
 def test_a_second_free_is_named_and_harmless():
     assert case("double_free").stderr.count("that block is already free") == 2
+
+
+def test_a_small_block_at_a_freed_address_is_no_second_free():
+    assert case("small_after_large", "-x", f"LD_PRELOAD={PREFIX}/lib/libvgsafe-malloc.so").stderr == ""
 
 
 def test_a_freed_block_is_no_leak():
