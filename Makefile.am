@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(srcdir)/opal_memory_vgsafe -I$(srcdir)/include -I$(srcdir)
-WARNINGS = -Wall -Wextra -Wshadow -Werror
+WARNINGS = -Wall -Wextra -Wshadow $(WERROR)
 AM_CFLAGS = $(WARNINGS) -pthread
 AM_CXXFLAGS = $(WARNINGS) -pthread -fvisibility=hidden -fvisibility-inlines-hidden
 # Open MPI closes plugins while their memory and callbacks are still in use, and the watcher
@@ -20,8 +20,8 @@ plugin_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LTLIBRARIES)
 EXTRA_DIST = .clang-format .clang-tidy LICENSE docs pytest.ini scripts \
-  tests/configured.py tests/conftest.py tests/harness.py tests/packages.txt tests/soft_roce.py tests/test_lint.py \
-  tests/test_units.py tests/plugin tests/rdma
+  tests/configured.py tests/conftest.py tests/harness.py tests/installs.py tests/packages.txt tests/soft_roce.py tests/test_lint.py \
+  tests/test_units.py tests/plugin tests/rdma tests/site
 # What `make bench` runs, and what else it has to build first.
 BENCH_SUITES =
 BENCH_NEEDS =

@@ -75,15 +75,17 @@ VGSAFE_ADD_INCLUDES([OPAL_CPPFLAGS], ["$ompi_build/opal/include" "$ompi_build/om
 # it in place of Open MPI's folder. Debian 13 sets one, to where PMIx looks anyway.
 AC_DEFUN([VGSAFE_CHECK_PMIX_PATH], [
 AC_ARG_VAR([PMIX_PARAMETERS], [the pmix-mca-params.conf that Open MPI 5.0's mpirun reads])
+sets_plugin_path() { grep -ls '^ *mca_base_component_path' "$[]@"; }
 pmix_prefix=`$PKG_CONFIG --variable=prefix pmix 2>/dev/null`
 AS_CASE([$OMPI_VERSION], [5.*], [
-  for file in ${PMIX_PARAMETERS:-$pmix_prefix/etc/pmix-mca-params.conf $pmix_prefix/share/pmix-mca-params.conf}; do
-    AS_IF([grep -qs '^ *mca_base_component_path' "$file"],
-      [AC_MSG_ERROR([mpirun's ranks would never look for vgsafe in $OMPI_PLUGINDIR,
+  PMIX_PATH_FILE=`sets_plugin_path "$pmix_prefix/etc/pmix-mca-params.conf" \
+    "$pmix_prefix/share/pmix-mca-params.conf"`
+  AS_IF([file=`sets_plugin_path "${PMIX_PARAMETERS:-$PMIX_PATH_FILE}"`],
+    [AC_MSG_ERROR([mpirun's ranks would never look for vgsafe in $OMPI_PLUGINDIR,
   because PMIx gives them another mca_base_component_path. Remove that line of its file. On Debian:
     dpkg-di@&t@vert --rename $file
-  If this Open MPI uses another PMIx, give that one's file as PMIX_PARAMETERS=FILE.])])
-  done])
+  If this Open MPI uses another PMIx, give that one's file as PMIX_PARAMETERS=FILE.])])])
+AC_SUBST([PMIX_PATH_FILE])
 ])
 
 AC_DEFUN([VGSAFE_CHECK_OPENMPI_HEADERS], [

@@ -1,0 +1,3 @@
+repo:
+  namespace: vgsafe
+  api: v2.0
