@@ -15,7 +15,7 @@ UNINSTALL_HOOKS += uninstall-own-folders
 .PHONY: uninstall-own-folders
 uninstall-own-folders: $(filter-out uninstall-own-folders,$(UNINSTALL_HOOKS))
 	for folder in "$(pkgdatadir)" "$(pkgincludedir)" "$(pkglibdir)" "$(pkglibexecdir)" \
-	  "$(libdir)/cmake/vgsafe" "$(vgsafemoduledir)"; do \
+	  "$(docdir)" "$(libdir)/cmake/vgsafe" "$(vgsafemoduledir)"; do \
 	  test ! -d "$(DESTDIR)$$folder" || find "$(DESTDIR)$$folder" -type d -empty -delete; \
 	done
 
