@@ -123,7 +123,10 @@ class Workloads {
         for (const Buffer buffer : buffers) use(cache, buffer);
       });
       // grdma's search is linear, so it gets fewer steps.
-      const std::size_t steps = slowness > 1e9 ? 2000 : count > 1 ? most_steps / 4 : most_steps;
+      const std::size_t steps = slowness > 1e9 ? 2000 : most_steps;
+      // The first hit on a region may cost more than later ones.
+      for (std::size_t index = 0; index < std::min(count, steps); ++index)
+        use(cache, buffers[index]);
       std::array<std::vector<Buffer>, 2> orders;
       std::mt19937 random{11};
       for (auto& order : orders) {
@@ -138,22 +141,31 @@ class Workloads {
     }
   }
 
-  // The cheapest question that a userfaultfd answers.
+  // The cheapest question that a userfaultfd answers, and the one that vgsafe asks.
   void bare_ioctl() {
     constexpr std::size_t kSteps = 100000;
+    const char* work = "Hit on watched memory";
     const int descriptor = static_cast<int>(syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY));
+    const Range pages = Range::of(map(page_size()), page_size());
     uffdio_api api{UFFD_API, 0, 0};
-    if (ioctl(descriptor, UFFDIO_API, &api) != 0) return skip("One bare ioctl", "no userfaultfd");
-    for (const std::size_t count : kCounts) {
-      for (const unsigned threads : {1, 2}) {
-        const double each = on_threads(threads, kSteps, [&](unsigned /*id*/) {
-          uffdio_writeprotect nothing{};
-          for (std::size_t step = 0; step < kSteps; ++step)
-            ioctl(descriptor, UFFDIO_WRITEPROTECT, &nothing);
-        });
-        bench::sample("Hit on watched memory", cell(count, threads), "one bare ioctl", each, "ns");
+    uffdio_register watch{{pages.begin, pages.size()}, UFFDIO_REGISTER_MODE_WP, 0};
+    if (ioctl(descriptor, UFFDIO_API, &api) != 0 || ioctl(descriptor, UFFDIO_REGISTER, &watch) != 0)
+      return skip(work, "no userfaultfd");
+    const auto time_ioctl = [&](const char* who, unsigned long request, auto argument) {
+      for (const std::size_t count : kCounts) {
+        for (const unsigned threads : {1, 2}) {
+          const double each = on_threads(threads, kSteps, [&](unsigned /*id*/) {
+            auto copy = argument;
+            for (std::size_t step = 0; step < kSteps; ++step) ioctl(descriptor, request, &copy);
+          });
+          bench::sample(work, cell(count, threads), who, each, "ns");
+        }
       }
-    }
+    };
+    time_ioctl("cheapest ioctl", UFFDIO_WRITEPROTECT, uffdio_writeprotect{});
+    time_ioctl("range-checking ioctl", UFFDIO_CONTINUE,
+               uffdio_continue{{pages.begin, pages.size()}, 0, 0});
+    close(descriptor);
   }
 
   void pinned_use(const char* work, int sharing) {

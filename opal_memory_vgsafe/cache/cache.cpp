@@ -76,6 +76,19 @@ Cache::~Cache() {
   for (Backoff backoff; !CacheGroup{}.try_leave(*this);) backoff.pause();
 }
 
+// Another thread may have unmapped the pages, and this one mapped others there, before the watcher
+// has heard of it. Lets go of the region if that cannot be ruled out.
+[[gnu::always_inline]] inline bool Cache::completes_hit(Region& region, Range pages) noexcept {
+  bool proved = true;
+  if (region.needs_confirming()) {
+    proved = watch::confirm(pages);
+    if (!is_up_to_date()) drop_released();
+    proved = proved && region.is_listed();
+  }
+  proved ? Lane::count_hit(Lane::mine()) : release(region.record());
+  return proved;
+}
+
 Cache::Acquired Cache::acquire_uncached(const void* start, std::size_t size,
                                         Access access) noexcept {
   const Request request{start, size, access};
@@ -104,19 +117,6 @@ void Cache::release_fully(Region& region) noexcept {
 }
 
 void Cache::unpin_if_idle(Region& region) noexcept { CacheGroup{}.collect_if_idle(region); }
-
-// Another thread may have unmapped the pages, and this one mapped others there, before the watcher
-// has heard of it. Lets go of the region if that cannot be ruled out.
-bool Cache::completes_hit(Region& region, Range pages) noexcept {
-  bool proved = true;
-  if (region.needs_confirming()) {
-    proved = watch::confirm(pages);
-    if (!is_up_to_date()) drop_released();
-    proved = proved && region.is_listed();
-  }
-  proved ? Lane::count_hit(Lane::mine()) : release(region.record());
-  return proved;
-}
 
 Cache::Acquired Cache::acquire_fully(const void* start, std::size_t size, Access access) noexcept {
   const Request request{start, size, access};

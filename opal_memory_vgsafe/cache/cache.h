@@ -88,9 +88,9 @@ class VGSAFE_EXPORT Cache {
   bool is_up_to_date() const noexcept {
     return log_.stamp() == applied_.load(std::memory_order_acquire);
   }
-  static void release_fully(Region& region) noexcept;
-  static void unpin_if_idle(Region& region) noexcept;
-  bool completes_hit(Region& region, Range pages) noexcept;
+  [[gnu::cold]] static void release_fully(Region& region) noexcept;
+  [[gnu::cold]] static void unpin_if_idle(Region& region) noexcept;
+  inline bool completes_hit(Region& region, Range pages) noexcept;
   Survey survey(const Request& request, bool may_hit, bool may_pin) noexcept;
   Acquired pin_and_keep(const Request& request, const Survey& survey) noexcept;
   Acquired pin_for_one_use(const Request& request, Region* reserved, Counter& reason) noexcept;

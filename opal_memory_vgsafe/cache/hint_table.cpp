@@ -21,7 +21,11 @@ HintTable::~HintTable() {
 void HintTable::put(Address address, Region& region, std::size_t enough) noexcept {
   const Address key = key_of(address);
   Hint* place = place_for(table_, key);
-  if (place == nullptr && length(bits_of(table_)) < enough && grow()) {
+  // A hint that is out of its place costs a mispredicted branch, so a small table is kept sparse.
+  constexpr unsigned kSparseBits = 13;
+  const bool crowded =
+      place == nullptr || (place != window(table_, key) && bits_of(table_) < kSparseBits);
+  if (crowded && length(bits_of(table_)) < enough && grow()) {
     place = place_for(table_, key);
   }
   write(place != nullptr ? *place : *window(table_, key), key, &region);

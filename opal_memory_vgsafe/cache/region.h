@@ -129,10 +129,16 @@ class alignas(16) Region {
                                        std::uint64_t bits) noexcept {
     std::atomic<const Region*>& note = note_in(lane);
     note.store(this);
-    if ((state_.load() & bits) == bits && holds(address, size) && note.load(kRelaxed) == this)
-        [[likely]] {
-      return true;
-    }
+    if ((~state_.load() & bits) != 0) [[unlikely]]
+      return take_back(note);
+    if (!holds(address, size)) [[unlikely]]
+      return take_back(note);
+    if (note.load(kRelaxed) != this) [[unlikely]]
+      return take_back(note);
+    return true;
+  }
+
+  static bool take_back(std::atomic<const Region*>& note) noexcept {
     note.store(nullptr, std::memory_order_release);
     return false;
   }

@@ -75,10 +75,11 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
   static int register_range(mca_rcache_base_module_t* module, void* start, std::size_t size,
                             std::uint32_t flags, std::int32_t access,
                             Registration** registration) noexcept {
-    void* record =
-        flags == 0 ? of(module).cache_.acquire_quickly(start, size, access_of(0, access)) : nullptr;
-    if (record == nullptr) [[unlikely]]
+    if (flags != 0) [[unlikely]]
       return register_fully(module, start, size, flags, access, registration);
+    void* record = of(module).cache_.acquire_quickly(start, size, access_of(0, access));
+    if (record == nullptr) [[unlikely]]
+      return register_fully(module, start, size, 0, access, registration);
     *registration = static_cast<Registration*>(record);
     return OPAL_SUCCESS;
   }

@@ -6,13 +6,14 @@
 #include <atomic>
 
 #include "os/doorbell.h"
+#include "os/export.h"
 #include "os/range.h"
 
 namespace vgsafe::watch {
 
 // The thread that moves the kernel's reports to the release log. A thread that releases watched
 // memory waits for it, holding any lock at all. So it takes no lock and never allocates.
-class Listener {
+class VGSAFE_EXPORT Listener {
  public:
   // Returns 0 or an errno value. `on_release` is rung after each batch of reports.
   [[nodiscard]] int start(Doorbell& on_release) noexcept;

@@ -30,13 +30,11 @@ class MappingReader {
   // has to ask for a higher address than the last.
   Mapping from(Address address) noexcept;
 
-  // True where the kernel (before 6.11) offers the list only as text, which is slow to search.
-  bool reads_text() const noexcept { return reads_text_; }
-
  private:
   bool next_line(std::string_view& line) noexcept;
 
   int descriptor_;
+  // Before Linux 6.11 the list exists only as text.
   bool reads_text_ = false;
   bool inside_long_line_ = false;
   std::string_view unread_;

@@ -62,20 +62,6 @@ int unwatch(int descriptor, Range pages) noexcept {
   return ioctl(descriptor, UFFDIO_UNREGISTER, &request) == 0 ? 0 : errno;
 }
 
-// UFFDIO_CONTINUE never applies to anonymous memory, but before the kernel says so it checks for
-// pending releases, and that the range is still watched. The second check finds what
-// shmat(SHM_REMAP) replaced, which no event reports. Only a userfaultfd echoes its error in
-// `mapped`, so another file that has taken the descriptor's number proves nothing.
-Probe probe(int descriptor, Range pages) noexcept {
-  const int saved_errno = errno;
-  uffdio_continue request{.range = {pages.begin, pages.size()}, .mode = 0, .mapped = 0};
-  const bool changing = ioctl(descriptor, UFFDIO_CONTINUE, &request) != 0 && errno == EAGAIN;
-  errno = saved_errno;
-  if (request.mapped == -EINVAL) return Probe::watched;
-  if (changing) return Probe::changing;
-  return request.mapped == -ENOENT ? Probe::unwatched : Probe::lost;
-}
-
 void log_events(int descriptor, ReleaseLog& log) noexcept {
   std::array<uffd_msg, 16> events;
   ReleaseLog::Writer writer{log};

@@ -1,6 +1,11 @@
 // The userfaultfd calls that the watcher makes.
 #pragma once
 
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+
+#include <cerrno>
+
 #include "os/range.h"
 #include "os/release_log.h"
 
@@ -19,8 +24,21 @@ enum class Probe {
   unwatched,  // No single watched mapping holds the pages.
   lost,       // The program has closed the descriptor.
 };
-// Changes nothing in private memory.
-Probe probe(int descriptor, Range pages) noexcept;
+
+// Changes nothing in private memory. UFFDIO_CONTINUE never applies to anonymous memory, but before
+// the kernel says so it checks for pending releases, and that the range is still watched. The
+// second check finds what shmat(SHM_REMAP) replaced, which no event reports. Only a userfaultfd
+// echoes its error in `mapped`, so another file that has taken the descriptor's number proves
+// nothing.
+[[gnu::always_inline]] inline Probe probe(int descriptor, Range pages) noexcept {
+  const int saved_errno = errno;
+  uffdio_continue request{.range = {pages.begin, pages.size()}, .mode = 0, .mapped = 0};
+  const bool changing = ioctl(descriptor, UFFDIO_CONTINUE, &request) != 0 && errno == EAGAIN;
+  errno = saved_errno;
+  if (request.mapped == -EINVAL) return Probe::watched;
+  if (changing) return Probe::changing;
+  return request.mapped == -ENOENT ? Probe::unwatched : Probe::lost;
+}
 
 // Moves waiting events to the log, which lets the releasing threads go on.
 void log_events(int descriptor, ReleaseLog& log) noexcept;

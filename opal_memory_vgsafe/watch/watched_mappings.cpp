@@ -44,24 +44,25 @@ Range WatchedMappings::room_around(Range pages) {
   return mappings.empty() ? Range{} : calm_.add(pages).intersect(mappings);
 }
 
+bool WatchedMappings::still_refuses(Range pages) {
+  const Range refused = refused_.piece_from(pages.begin);
+  if (!refused.overlaps(pages)) return false;
+  if (maps_a_file(refused)) return true;
+  refused_.remove(refused);
+  return false;
+}
+
 Refusal WatchedMappings::watch(int descriptor, Range pages, std::size_t most_mappings) {
-  if (const Range refused = refused_.piece_from(pages.begin); refused.overlaps(pages)) {
-    if (maps_a_file(refused)) return Refusal::file_or_shared;
-    refused_.remove(refused);
-  }
   if (watched_.piece_count() >= most_mappings) return Refusal::mapping_limit;
 
   for (Address next = pages.begin; next < pages.end; next = watched_.piece_at(next).end) {
     if (!watched_.piece_at(next).empty()) continue;
     if (static_data().pages.contains(next) && watch_static_data(descriptor, {next, pages.end}))
       continue;
-    MappingReader reader;
-    const Mapping mapping = reader.from(next);
+    const Mapping mapping = MappingReader{}.from(next);
     if (!mapping.range.contains(next)) return Refusal::file_or_shared;
     if (!mapping.private_anonymous) {
-      if (reader.reads_text() && !mapping.range.overlaps(static_data().pages)) {
-        remember_refusal(mapping.range);
-      }
+      if (!mapping.range.overlaps(static_data().pages)) remember_refusal(mapping.range);
       return Refusal::file_or_shared;
     }
     const Refusal refusal = watch_mapping(descriptor, mapping.range, {next, pages.end});

@@ -17,6 +17,8 @@ class WatchedMappings {
   bool hold(Range pages) const noexcept { return !watched_.pieces_holding(pages).empty(); }
   // Empty if any of the pages is not watched.
   Range room_around(Range pages);
+  // Whether the pages are in a file mapping that watch() has found before.
+  bool still_refuses(Range pages);
   // Watches each whole mapping that holds some of `pages`: a part would be split off, and the
   // program's mremap would then fail.
   Refusal watch(int descriptor, Range pages, std::size_t most_mappings);
@@ -35,7 +37,7 @@ class WatchedMappings {
   // Where no discard can be under way. The kernel reports one before it drops the pages, so a pin
   // made just after the report could hold pages that are about to go.
   RangeSet calm_{memory_};
-  // File mappings that a slow reading of the list found. Checking one again is quick.
+  // File mappings. Checking one again is quicker than searching the kernel's list.
   RangeSet refused_{memory_};
 };
 

@@ -8,14 +8,15 @@
 #include "os/immortal.h"
 #include "os/message.h"
 #include "os/under_valgrind.h"
-#include "watch/listener.h"
-#include "watch/static_data.h"
-#include "watch/userfault.h"
 #include "watch/watched_mappings.h"
 
 namespace vgsafe::watch {
+
+constinit Listener detail::listener;
+
 namespace {
 
+using detail::listener;
 using userfault::Probe;
 
 enum Scope : std::uint64_t { kAll, kOwned, kNone };
@@ -49,7 +50,6 @@ constexpr std::array kParameters{&scope, &trust_owned, &max_mappings};
 // Registering again is cheaper than outwaiting other threads' releases for longer.
 constexpr unsigned kMostProbes = 12;
 
-constinit Listener listener;
 constinit Doorbell bell;
 
 struct Watcher {
@@ -120,6 +120,7 @@ void restart_if_descriptor_is_lost(Watcher& state) noexcept {
 }
 
 Refusal watch(Watcher& state, Range pages) noexcept {
+  if (state.mappings.still_refuses(pages)) return Refusal::file_or_shared;
   restart_if_descriptor_is_lost(state);
   if (state.off != Refusal::none) return state.off;
   const Refusal refusal = state.mappings.watch(listener.descriptor(), pages, max_mappings.value());
@@ -187,17 +188,12 @@ void keep_up() noexcept {
   if (state.off == Refusal::none) state.mappings.follow(ReleaseLog::instance());
 }
 
-bool confirm(Range pages) noexcept {
-  if (const Range safe = static_data().last_page; safe.contains(pages.begin)) {
-    pages.begin = safe.end;
-    if (pages.empty()) return true;
+bool detail::confirm_further(Range pages, Probe probe) noexcept {
+  for (Backoff backoff; probe == Probe::changing && backoff.pauses() < kMostProbes;) {
+    backoff.pause();
+    probe = userfault::probe(listener.descriptor(), pages);
   }
-  for (Backoff backoff; backoff.pauses() < kMostProbes; backoff.pause()) {
-    const Probe probe = userfault::probe(listener.descriptor(), pages);
-    if (probe == Probe::watched) return true;
-    if (probe != Probe::changing) return confirm_slowly(pages);
-  }
-  return false;
+  return probe == Probe::watched || (probe != Probe::changing && confirm_slowly(pages));
 }
 
 Refusal why_off() noexcept {

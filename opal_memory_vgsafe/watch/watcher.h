@@ -12,6 +12,9 @@
 #include "os/owned_space.h"
 #include "os/range.h"
 #include "os/settings.h"
+#include "watch/listener.h"
+#include "watch/static_data.h"
+#include "watch/userfault.h"
 
 namespace vgsafe::watch {
 
@@ -60,9 +63,22 @@ inline bool needs_confirming(Range pages) noexcept {
   return !owned_space::extent().contains(pages) || owned_space::disturbed(pages);
 }
 
+namespace detail {
+VGSAFE_EXPORT extern Listener listener;
+VGSAFE_EXPORT bool confirm_further(Range pages, userfault::Probe first_answer) noexcept;
+}  // namespace detail
+
 // One ioctl, for covered pages. True if every release of them so far has reached the log, or an
 // open writer of it.
-[[nodiscard]] VGSAFE_EXPORT bool confirm(Range pages) noexcept;
+// Inline, because the processor mispredicts each return that follows a system call.
+[[nodiscard, gnu::always_inline]] inline bool confirm(Range pages) noexcept {
+  if (const Range safe = static_data().last_page; safe.contains(pages.begin)) {
+    pages.begin = safe.end;
+    if (pages.empty()) return true;
+  }
+  const userfault::Probe answer = userfault::probe(detail::listener.descriptor(), pages);
+  return answer == userfault::Probe::watched || detail::confirm_further(pages, answer);
+}
 
 // Why no memory at all is being watched, or `none`.
 VGSAFE_EXPORT Refusal why_off() noexcept;
