@@ -15,6 +15,7 @@ constexpr unsigned kHintBits = 7;
 struct BufferGuard::Hint {
   Range pages;
   ReleaseLog::Stamp stamp = 0;
+  bool owned = false;
 };
 
 // The new stamp ends the hints of any earlier guard.
@@ -24,16 +25,17 @@ BufferGuard::BufferGuard(Forget forget) noexcept : forget_{forget} {
 
 void BufferGuard::prepare(Range bytes) noexcept {
   constinit thread_local std::array<Hint, 1U << kHintBits> hints{};
-  const Range pages = bytes.whole_pages();
-  if (bytes.empty() || pages.empty()) return relay();
-
   constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  Hint& hint = hints[(pages.begin >> 16) * kGoldenRatio >> (64 - kHintBits)];
-  const bool hinted = hint.pages.contains(pages) && hint.stamp == stamp();
-  if (!hinted || !confirm(pages) || hint.stamp != stamp()) prove(pages, hint);
+  Hint& hint = hints[(bytes.begin >> 16) * kGoldenRatio >> (64 - kHintBits)];
+  if (bytes.empty()) return relay();
+  if (hint.pages.contains(bytes) && hint.stamp == stamp()) {
+    if (hint.owned || (confirm(bytes.whole_pages()) && hint.stamp == stamp())) return;
+  }
+  prove(bytes.whole_pages(), hint);
 }
 
 void BufferGuard::prove(Range pages, Hint& hint) noexcept {
+  if (pages.empty()) return;
   const ReleaseLog::Stamp before = stamp();
   const watch::Coverage coverage = cover(pages);
   const bool watched = coverage.refusal == watch::Refusal::none && confirm(pages);
@@ -48,7 +50,7 @@ void BufferGuard::prove(Range pages, Hint& hint) noexcept {
     forget_unproven(wanted);
     piece = proven_.add(wanted);
   }
-  hint = {piece, relayed_stamp()};
+  hint = {piece, relayed_stamp(), !watch::needs_confirming(piece)};
 }
 
 void BufferGuard::forget_unproven(Range range) noexcept {
