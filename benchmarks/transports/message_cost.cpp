@@ -1,6 +1,7 @@
 // Usage: message_cost WHO. What a message costs a rank that sends it to itself, where no network
 // hides the work on either end.
 #include <mpi.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <vector>
@@ -54,6 +55,9 @@ void time_messages(const char* who, char* watched) {
   report("3000 B in owned memory, 1000 buffers",
          [&](int index) { pass(owned + index * kStride, inbox, kSize); });
   report(kFromWatched, [&](int) { pass(watched + kStride, inbox, kSize); });
+  auto* const shared = static_cast<char*>(
+      mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  report("3000 B from a shared mapping to owned memory", [&](int) { pass(shared, inbox, kSize); });
 
   // A system call also slows the code after it, so it is timed in its place.
   if (std::string_view{who} == "stock") {

@@ -109,7 +109,9 @@ void adopt_when_opened() noexcept {
   }
   interpose<&mca_base_framework_t::framework_open>(Framework, [](auto open, auto flags) {
     adopt_components(Framework);
-    return open != nullptr ? open(flags) : mca_base_framework_components_open(&Framework, flags);
+    return decltype(open)::original != nullptr
+               ? open(flags)
+               : mca_base_framework_components_open(&Framework, flags);
   });
 }
 

@@ -17,7 +17,8 @@ struct Interposed;
 template <auto Member, typename Around, typename Result, typename... Arguments>
 struct Interposed<Member, Around, Result (*)(Arguments...)> {
   static inline Result (*original)(Arguments...) = nullptr;
-  static Result call(Arguments... arguments) { return Around{}(original, arguments...); }
+  static Result call(Arguments... arguments) { return Around{}(Interposed{}, arguments...); }
+  Result operator()(Arguments... arguments) const { return original(arguments...); }
 };
 
 // From now on, `table.*Member` calls `around(original, arguments...)`. Every table that is given

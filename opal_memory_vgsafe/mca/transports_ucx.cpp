@@ -64,14 +64,20 @@ constexpr auto kRelayFirst = [](auto call, auto... arguments) {
   return call(arguments...);
 };
 
-constexpr auto kGuardMessage = [](auto call, auto buffer, std::size_t count, ompi_datatype_t* type,
-                                  auto... rest) {
-  if (may_be_registered(count, type)) {
-    guard->prepare(bytes_of(buffer, count, type));
-  } else {
-    guard->relay();
-  }
-  return call(buffer, count, type, rest...);
+// Apart from its caller, so that a small message passes with no register saved.
+template <typename Call, typename Buffer, typename... Rest>
+[[gnu::noinline]] int guard_message(Buffer buffer, std::size_t count, ompi_datatype_t* type,
+                                    Rest... rest) {
+  guard->prepare(may_be_registered(count, type) ? bytes_of(buffer, count, type) : Range{});
+  return Call::original(buffer, count, type, rest...);
+}
+
+constexpr auto kGuardMessage = []<typename Call, typename Buffer, typename... Rest>(
+                                   Call call, Buffer buffer, std::size_t count,
+                                   ompi_datatype_t* type, Rest... rest) {
+  return !may_be_registered(count, type) && guard->is_current()
+             ? call(buffer, count, type, rest...)
+             : guard_message<Call, Buffer, Rest...>(buffer, count, type, rest...);
 };
 
 // The buffers of persistent requests. pml ucx keeps a freed request for the next, so an entry is

@@ -1,45 +1,33 @@
 #include "transports/buffer_guard.h"
 
-#include <array>
+#include "transports/accounts.h"
 
 namespace vgsafe::transports {
 namespace {
 
 // Starting over only costs registrations.
 constexpr std::size_t kMostPieces = 65536;
-constexpr unsigned kHintBits = 7;
+// Asking the kernel about a mapping takes as long as copying this much.
+constexpr std::size_t kLargestHastyRefusal = 256 << 10;
+constexpr std::chrono::milliseconds kRefusalLifetime{100};
 
 }  // namespace
-
-// Pages that were proven when the log had this stamp.
-struct BufferGuard::Hint {
-  Range pages;
-  ReleaseLog::Stamp stamp = 0;
-  bool owned = false;
-};
 
 // The new stamp ends the hints of any earlier guard.
 BufferGuard::BufferGuard(Forget forget) noexcept : forget_{forget} {
   ReleaseLog::instance().announce({{}, Release::Kind::settled});
 }
 
-void BufferGuard::prepare(Range bytes) noexcept {
-  constinit thread_local std::array<Hint, 1U << kHintBits> hints{};
-  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  Hint& hint = hints[(bytes.begin >> 16) * kGoldenRatio >> (64 - kHintBits)];
-  if (bytes.empty()) return relay();
-  if (hint.pages.contains(bytes) && hint.stamp == stamp()) {
-    if (hint.owned || (confirm(bytes.whole_pages()) && hint.stamp == stamp())) return;
-  }
-  prove(bytes.whole_pages(), hint);
-}
-
 void BufferGuard::prove(Range pages, Hint& hint) noexcept {
   if (pages.empty()) return;
+  if (forget_if_just_refused(pages)) return;
   const ReleaseLog::Stamp before = stamp();
   const watch::Coverage coverage = cover(pages);
   const bool watched = coverage.refusal == watch::Refusal::none && confirm(pages);
   const auto lock = lock_and_relay();
+  if (coverage.refusal == watch::Refusal::file_or_shared) {
+    remember_refusal(coverage.room.hull(pages));
+  }
   if (!watched) return released(pages);
 
   // The caller holds on to its own pages, but another thread may have just unmapped the rest.
@@ -51,6 +39,27 @@ void BufferGuard::prove(Range pages, Hint& hint) noexcept {
     piece = proven_.add(wanted);
   }
   hint = {piece, relayed_stamp(), !watch::needs_confirming(piece)};
+}
+
+bool BufferGuard::forget_if_just_refused(Range pages) noexcept {
+  if (!any_refused_ || pages.size() > kLargestHastyRefusal) return false;
+  const auto lock = lock_and_relay();
+  if (!refused_.piece_at(pages.begin).contains(pages)) return false;
+  if (Clock::now() >= refusals_expire_) {
+    refused_.clear();
+    any_refused_ = false;
+    return false;
+  }
+  accounts::uncached.add();
+  released(pages);
+  return true;
+}
+
+void BufferGuard::remember_refusal(Range pages) noexcept {
+  if (refused_.piece_count() >= kMostPieces) refused_.clear();
+  if (refused_.piece_count() == 0) refusals_expire_ = Clock::now() + kRefusalLifetime;
+  refused_.add(pages);
+  any_refused_ = true;
 }
 
 void BufferGuard::forget_unproven(Range range) noexcept {

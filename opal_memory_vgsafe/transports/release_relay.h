@@ -18,10 +18,11 @@ class ReleaseRelay {
   ReleaseRelay(const ReleaseRelay&) = delete;
   ReleaseRelay& operator=(const ReleaseRelay&) = delete;
 
+  bool is_current() const noexcept {
+    return log_.stamp() == relayed_stamp_.load(std::memory_order_acquire);
+  }
   void relay() noexcept {
-    if (log_.stamp() != relayed_stamp_.load(std::memory_order_acquire)) [[unlikely]] {
-      lock_and_relay();
-    }
+    if (!is_current()) lock_and_relay();
   }
   // The next cover() starts it again.
   void stop_watching() noexcept;

@@ -10,7 +10,8 @@ static inline long kernel_pins(void) {
   char line[256] = "";
   FILE* profile = fopen("/sys/kernel/tracing/kprobe_profile", "r");
   if (!profile) return 0;
-  const char* name = fgets(line, sizeof line, profile) ? strstr(line, "pin ") : NULL;
+  const int has_line = fgets(line, sizeof line, profile) == line;
   fclose(profile);
-  return name ? strtol(name + 4, NULL, 10) : 0;
+  char* name = strstr(line, "pin ");
+  return has_line && name ? strtol(name + 4, &name, 10) : 0;
 }

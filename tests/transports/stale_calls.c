@@ -85,7 +85,10 @@ static char* next_buffer(char* buffer) {
     pthread_t thread;
     pthread_create(&thread, NULL, unmap_later, buffer);
     pthread_detach(thread);
-    while (map_at(buffer, anonymous | MAP_FIXED_NOREPLACE, -1) != buffer) sched_yield();
+    for (char* got; (got = map_at(buffer, anonymous | MAP_FIXED_NOREPLACE, -1)) != buffer;) {
+      if (got != MAP_FAILED) unmap(got); /* Valgrind takes the address as a hint. */
+      sched_yield();
+    }
     return buffer;
   }
   if (IS(route, "overflow")) { /* More releases than vgsafe's log holds come after this one. */
@@ -261,8 +264,8 @@ int main(int argc, char** argv) {
   MPI_Init_thread(&argc, &argv, getenv("THREADS") ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
                   &provided);
   MPI_Comm_rank(WORLD, &rank);
-  /* Far from other mappings, so that nothing else is put where a buffer was. */
-  arena = (char*)((size_t)1 << 37);
+  /* Far from other mappings, so that nothing takes its place, and outside ASan's shadow. */
+  arena = (char*)((size_t)3 << 44);
   require(argc < SLOTS, "too many cases");
   for (int index = 1; index < argc; index++) {
     char* slot = arena + (size_t)index * 4 * SLOT;

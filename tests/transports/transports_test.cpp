@@ -82,16 +82,27 @@ BOOST_FIXTURE_TEST_CASE(an_entry_from_before_the_watch_is_dropped, DeafCache) {
   BOOST_TEST(use(page, 2) == 2);
 }
 
+BOOST_FIXTURE_TEST_CASE(a_refusal_ends_soon_after_its_mapping, DeafCache) {
+  char* const page = map(nullptr, 1, MAP_SHARED);
+  BOOST_TEST((use(page, 1) == 1 && use(page, 2) == 2));
+  map(page, 1, MAP_PRIVATE | MAP_FIXED);
+  std::this_thread::sleep_for(std::chrono::milliseconds{250});
+  BOOST_TEST((use(page, 3) == 3 && use(page, 3) == 3));
+  BOOST_TEST(registrations == 3);
+}
+
 BOOST_FIXTURE_TEST_CASE(no_entry_is_stale_after_random_releases, DeafCache) {
   constexpr std::size_t kPages = 64;
   char* const pages = map(nullptr, kPages, MAP_PRIVATE);
   std::vector<int> mappings(kPages);
   std::mt19937 random{6};
   int stale = 0;
+  int uses = 0;
   for (int step = 1; step <= 20000; ++step) {
     const std::size_t first = random() % kPages;
     char* const page = pages + first * page_size();
     if (random() % 8 != 0) {
+      ++uses;
       stale += use(page, mappings[first]) != mappings[first] ? 1 : 0;
       continue;
     }
@@ -102,7 +113,7 @@ BOOST_FIXTURE_TEST_CASE(no_entry_is_stale_after_random_releases, DeafCache) {
     std::fill_n(&mappings[first], count, step);
   }
   BOOST_TEST(stale == 0);
-  BOOST_TEST(registrations < 12000);
+  BOOST_TEST(registrations < uses);
 }
 
 BOOST_FIXTURE_TEST_CASE(another_thread_takes_the_address, DeafCache) {
