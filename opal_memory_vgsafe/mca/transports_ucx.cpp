@@ -47,10 +47,12 @@ bool start_guarding() {
 }
 
 Range bytes_of(const void* buffer, std::size_t count, const ompi_datatype_t* type) noexcept {
-  std::ptrdiff_t offset = 0;
-  const std::ptrdiff_t span = opal_datatype_span(&type->super, count, &offset);
-  const Address begin = reinterpret_cast<Address>(buffer) + offset;
-  return {begin, begin + span};
+  if (count == 0 || type->super.size == 0) return {};
+  const auto base = reinterpret_cast<Address>(buffer);
+  // An extent may be negative.
+  const std::ptrdiff_t to_last = (type->super.ub - type->super.lb) * std::ptrdiff_t(count - 1);
+  return {base + type->super.true_lb + std::min<std::ptrdiff_t>(to_last, 0),
+          base + type->super.true_ub + std::max<std::ptrdiff_t>(to_last, 0)};
 }
 
 // pml ucx packs a datatype that has gaps.

@@ -16,6 +16,7 @@ namespace {
 
 using accounts::Protection;
 
+constexpr char kLibrary[] = "libfabric.so.1";
 constexpr char kMonitorVariable[] = "FI_MR_CACHE_MONITOR";
 constexpr char kCountVariable[] = "FI_MR_CACHE_MAX_COUNT";
 // Importing came in 1.13, where it can deadlock.
@@ -34,13 +35,20 @@ void explain_override(const char* name, const char* instead) noexcept {
       name, setting(name).data(), instead);
 }
 
+// The kernel's own notifiers miss nothing. An older libfabric ignores the name, and uses its hooks.
+bool kernel_module_monitors() noexcept {
+  if (setting(kMonitorVariable) != "kdreg2") return false;
+  const auto get_version = LoadedLibrary{kLibrary}.find<GetVersion>("fi_version");
+  return get_version != nullptr && get_version() >= version(2, 0);
+}
+
 // libfabric calls subscribe and valid under the lock that notify takes.
 class ImportedMonitor final : public ReleaseRelay {
  public:
   bool imported() const noexcept { return monitor_.theirs != nullptr; }
 
   bool import() noexcept {
-    const LoadedLibrary& library = library_.emplace("libfabric.so.1");
+    const LoadedLibrary& library = library_.emplace(kLibrary);
     const auto get_version = library.find<GetVersion>("fi_version");
     const auto open = library.find<Open>("fi_open");
     if (get_version == nullptr || open == nullptr || get_version() < kFirstToImport) {
@@ -78,7 +86,9 @@ class ImportedMonitor final : public ReleaseRelay {
   static int start(Monitor* /*monitor*/) noexcept {
     self().running_ = true;
     accounts::set_libfabric(under_valgrind() ? Protection::off : Protection::watched);
-    explain_override(kMonitorVariable, "vgsafe is its monitor");
+    if (setting(kMonitorVariable) != "import") {
+      explain_override(kMonitorVariable, "vgsafe is its monitor");
+    }
     return 0;
   }
 
@@ -119,8 +129,7 @@ bool protect() noexcept {
     accounts::set_libfabric(Protection::off);
     return true;
   }
-  // The kernel's own notifiers miss nothing.
-  if (setting(kMonitorVariable) == "kdreg2") {
+  if (kernel_module_monitors()) {
     accounts::set_libfabric(Protection::kernel);
     return true;
   }

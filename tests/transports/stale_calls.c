@@ -92,8 +92,8 @@ static char* next_buffer(char* buffer) {
     return buffer;
   }
   if (IS(route, "overflow")) { /* More releases than vgsafe's log holds come after this one. */
-    map_at(buffer, anonymous | MAP_FIXED, -1);
-    char* other = buffer + SLOT;
+    syscall(SYS_madvise, buffer, (size_t)size, MADV_DONTNEED);
+    char* other = buffer + SLOT / 2;
     for (int count = 0; count < 9000; count++) syscall(SYS_madvise, other, 1L, MADV_DONTNEED);
     return buffer;
   }
@@ -269,9 +269,6 @@ int main(int argc, char** argv) {
   require(argc < SLOTS, "too many cases");
   for (int index = 1; index < argc; index++) {
     char* slot = arena + (size_t)index * 4 * SLOT;
-    if (strstr(argv[index], "overflow")) {
-      map_at(slot + SLOT, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
-    }
     run_case(argv[index], slot, rounds ? (int)strtol(rounds, NULL, 10) : 3);
   }
   return MPI_Finalize();

@@ -23,8 +23,8 @@ MATCHED = ["mrecv", "imrecv"]
 ONE_SIDED = "put put_indexed rput accumulate get rget get_accumulate attach".split()
 UNHEARD = "overmap mremap discard owned truncate shmat thread".split()
 
-MEMCHECK = ["valgrind", "-q", "--undef-value-errors=no"]
-MASSIF = ["valgrind", "-q", "--tool=massif", "--massif-out-file=/dev/null"]
+MEMCHECK = ["valgrind", "-q", "--undef-value-errors=no", "--read-inline-info=no"]
+MASSIF = ["valgrind", "-q", "--tool=massif", "--massif-out-file=/dev/null", "--read-inline-info=no", "--depth=1"]
 SANITIZER = ["-x", "ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=0"]
 
 
@@ -144,7 +144,6 @@ def conditions(tmp_path_factory):
     confine = program("cache/confine.c", "-lseccomp")
     for transport in COUNTER:
         for name, command in {
-            "sanitized": [*SANITIZER, both("-fsanitize=address"), *every_case(transport)],
             "no-writable-code": [confine, "no-writable-code", calls(), *FEW],
             "no-userfaultfd": [confine, "no-userfaultfd", calls(), *FEW],
             "python": [PYTHON, SOURCE / "tests/transports/stale_arrays.py"],
@@ -163,9 +162,10 @@ def conditions(tmp_path_factory):
 
 @pytest.mark.full
 @BOTH
-def test_nothing_is_wrong_under_address_sanitizer(conditions, transport):
-    assert_both_right(conditions[transport, "sanitized"], transport)
-    assert_protection(conditions[transport, "sanitized"], transport, OFF if transport == "ucx" else WATCHED)
+def test_nothing_is_wrong_under_address_sanitizer(transport, tmp_path):
+    result = in_guest({"": job(transport, *SANITIZER, both("-fsanitize=address"), *every_case(transport))}, tmp_path)[""]
+    assert_both_right(result, transport)
+    assert_protection(result, transport, OFF if transport == "ucx" else WATCHED)
 
 
 @pytest.mark.full
