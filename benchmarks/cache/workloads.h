@@ -15,6 +15,7 @@
 #include <cstring>
 #include <fstream>
 #include <random>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -110,6 +111,21 @@ class Workloads {
     cache.put(cache.get(buffer.start, buffer.size));
   }
 
+  // How many it registered in two seconds. grdma's search is linear, so it would take minutes.
+  static std::size_t fill(Contender& cache, std::span<const Buffer> buffers) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{2};
+    std::size_t count = 0;
+    while (count < buffers.size() && std::chrono::steady_clock::now() < deadline)
+      use(cache, buffers[count++]);
+    return count;
+  }
+
+  bool fills(Contender& cache, std::span<const Buffer> buffers) {
+    if (fill(cache, buffers) == buffers.size()) return true;
+    skip(who_ + " with " + cell(kCounts[2]), "it does not register them in two seconds");
+    return false;
+  }
+
   template <typename Work>
   void time(const char* work, const std::string& which, std::size_t steps, Work body) {
     bench::sample(work, which, who_, nanoseconds(body) / static_cast<double>(steps), "ns");
@@ -119,14 +135,12 @@ class Workloads {
     for (const std::size_t count : kCounts) {
       Contender cache{nullptr, kUnlimited};
       const std::vector<Buffer> buffers = scatter(space, count);
-      const double slowness = nanoseconds([&] {
-        for (const Buffer buffer : buffers) use(cache, buffer);
+      // Twice, since the first hit on a region may cost more than later ones.
+      if (!fills(cache, buffers) || !fills(cache, buffers)) continue;
+      const double hundred_hits = nanoseconds([&] {
+        for (std::size_t index = 0; index < 100; ++index) use(cache, buffers[index % count]);
       });
-      // grdma's search is linear, so it gets fewer steps.
-      const std::size_t steps = slowness > 1e9 ? 2000 : most_steps;
-      // The first hit on a region may cost more than later ones.
-      for (std::size_t index = 0; index < std::min(count, steps); ++index)
-        use(cache, buffers[index]);
+      const std::size_t steps = hundred_hits > 1e5 ? most_steps / 5 : most_steps;
       std::array<std::vector<Buffer>, 2> orders;
       std::mt19937 random{11};
       for (auto& order : orders) {
@@ -193,7 +207,7 @@ class Workloads {
         for (const std::size_t end = next + steps; next < end; ++next) use(cache, buffers[next]);
       };
       // The first round brings the cache's own memory in.
-      use_new(count + kSteps);
+      if (!fills(cache, std::span{buffers}.first(count + kSteps))) continue;
       for (next = count; next < count + kSteps; ++next)
         cache.invalidate(buffers[next].start, buffers[next].size);
       next = count;
@@ -230,13 +244,13 @@ class Workloads {
   }
 
   void footprint() {
-    constexpr std::size_t kCount = 30000;
+    constexpr std::size_t kCount = 70000;
     const std::vector<Buffer> buffers = scatter(map(space_for(kCount)), kCount);
     Contender cache{nullptr, kUnlimited};
     use(cache, buffers[0]);
     const double before = resident_bytes();
-    for (const Buffer buffer : buffers) use(cache, buffer);
-    const double each = (resident_bytes() - before) / kCount;
+    const auto count = static_cast<double>(fill(cache, buffers));
+    const double each = (resident_bytes() - before) / count;
     bench::sample("Memory for each cached region", "with the interface's own record", who_, each,
                   "B");
     bench::sample("Memory for each cached region", "without it", who_,

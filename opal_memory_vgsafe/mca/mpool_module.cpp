@@ -47,8 +47,8 @@ std::optional<Housekeeping>& housekeeping() noexcept {
 
 // MPI_Free_mem hands a pointer that Open MPI's tree lacks to free(), which would take the bytes
 // before a pool block for a header of its own. So a freed block keeps an entry in that tree. The
-// tree is hidden from plugins: the entry is made by "allocating" the block from freed_blocks, with
-// its address for a size, and removed by freeing it.
+// tree is not offered to plugins: the entry is made by "allocating" the block from freed_blocks,
+// with its address for a size, and removed by freeing it.
 constexpr char kFreedHint[] = "";
 constinit std::mutex marked_mutex;
 
