@@ -18,7 +18,7 @@ extern "C" {
 namespace vgsafe::mca::compat {
 namespace {
 
-// Reports each object of a class. Open MPI has tables of them, but hides those from plugins.
+// Reports each object of a class. Open MPI has tables of them, but offers those to no plugin.
 template <void Constructed(opal_object_t*), void Destructing(opal_object_t*)>
 void follow(opal_class_t& objects) noexcept {
   static opal_class_t* followed = nullptr;

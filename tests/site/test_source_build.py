@@ -38,9 +38,9 @@ def job(site, *arguments, ranks=1, **keywords):
 
 
 def test_it_is_unlike_the_package(source):
-    symbols = run(["nm", "-D", "--defined-only", SITE / "lib/libopen-pal.so"]).stdout
-    assert "mca_mpool_base_alloc" in symbols and "mca_mpool_base_tree_find" not in symbols
-    assert "mca:memory:patcher" not in run(clean(SITE / "bin/ompi_info", "--parsable")).stdout
+    listing = run(clean(SITE / "bin/ompi_info", "--parsable")).stdout
+    assert "options:visibility:yes" in listing and "mca:memory:patcher" not in listing
+    assert not list(SITE.rglob("opal_config.h"))
 
 
 def test_configure_asks_for_the_source(source):
