@@ -1,1 +1,6 @@
-AC_DEFUN([VGSAFE_VALGRIND], [])
+# What the Valgrind support needs beyond valgrind.h.
+AC_DEFUN([VGSAFE_VALGRIND], [
+AC_CHECK_DECL([VALGRIND_CLO_CHANGE], [], [VGSAFE_MISSING([Valgrind 3.16 or later], [valgrind])],
+  [#include <valgrind/valgrind.h>])
+VGSAFE_NEED_HEADER([boost/intrusive/list.hpp], [libboost-dev])
+])

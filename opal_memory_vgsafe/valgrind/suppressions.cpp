@@ -1,0 +1,165 @@
+// A rule names the library that did the deed, right below the frames of libc. A wildcard in that
+// place would also match a user's callback. No rule matches an invalid read, write or free.
+#include "valgrind/suppressions.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "valgrind/libraries.h"
+#include "valgrind/tool.h"
+
+namespace vgsafe::valgrind {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+constexpr const char* kPreload = "obj:*/vgpreload_*\n";
+constexpr const char* kLibc = "obj:*/libc.so*\n";
+constexpr const char* kLoader = "obj:*/ld*.so.?\n";
+// Inlined frames count, where libc's debug information is installed.
+constexpr int kMostLibcFrames = 7;
+
+std::string frame_in(const char* pattern) { return std::string{"obj:*/"} + pattern + "\n"; }
+
+template <typename Choose>
+Lines frames_in_libraries(Choose choose) {
+  Lines frames;
+  for (const Library& library : known_libraries()) {
+    if (choose(library)) frames.push_back(frame_in(library.pattern));
+  }
+  return frames;
+}
+
+Lines frames_of(Owner owner) {
+  return frames_in_libraries([owner](const Library& library) { return library.owner == owner; });
+}
+
+Lines libc_frames(int least, int most) {
+  Lines choices;
+  std::string frames;
+  for (int count = 0; count <= most; ++count, frames += kLibc) {
+    if (count >= least) choices.push_back(frames);
+  }
+  return choices;
+}
+
+Lines operator+(Lines some, const Lines& more) {
+  some.insert(some.end(), more.begin(), more.end());
+  return some;
+}
+
+class Rules {
+ public:
+  // One rule for each way to take one choice from every part.
+  void add(std::string_view name, std::initializer_list<Lines> parts) {
+    std::string rule = "{\nvgsafe-" + std::string{name} + "\n";
+    extend(rule, parts.begin(), parts.end());
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  void extend(std::string& rule, const Lines* part, const Lines* end) {
+    if (part == end) {
+      text_.append(rule).append("}\n");
+      return;
+    }
+    const std::size_t stem = rule.size();
+    for (const std::string& choice : *part) {
+      extend(rule.append(choice), part + 1, end);
+      rule.resize(stem);
+    }
+  }
+
+  std::string text_;
+};
+
+void add_leak_rules(Rules& rules) {
+  const Lines leak{"Memcheck:Leak\n"};
+  const Lines allocator{kPreload};
+  const Lines checker{frame_in("libvgsafe-mpi*.so")};
+  const Lines open_mpi = frames_in_libraries([&](const Library& library) {
+    return library.owner == Owner::mpi && frame_in(library.pattern) != checker[0];
+  });
+  rules.add("library-leak", {leak, allocator, libc_frames(0, kMostLibcFrames),
+                             open_mpi + frames_of(Owner::binding)});
+  // The program's own use of hwloc, libevent or verbs stays visible.
+  rules.add("dependency-leak", {leak,
+                                allocator,
+                                libc_frames(0, 3),
+                                frames_of(Owner::dependency),
+                                {"...\n"},
+                                {frame_in("libopen-pal.so*"), frame_in("libpmix.so*"),
+                                 frame_in("mca_*_*.so"), kLoader}});
+  // No code of the user's runs below these.
+  rules.add("start-up-leak", {leak,
+                              {"...\n"},
+                              {"fun:ompi_mpi_init\n", "fun:ompi_mpi_instance_init\n",
+                               "fun:mca_base_framework_open\n", "fun:PMIx_Init\n",
+                               "fun:opal_hwloc_base_get_topology\n"}});
+  // Plugins stay open, for their symbols. The loader's stacks are too deep to show who asked.
+  rules.add("loader-record",
+            {leak, {"match-leak-kinds: reachable,definite,indirect\n"}, allocator, {kLoader}});
+  // Valgrind frees this reserve only in a program that is linked with libstdc++.
+  rules.add(
+      "exception-reserve",
+      {leak, {"match-leak-kinds: reachable\n"}, allocator, {frame_in("libstdc++.so*") + kLoader}});
+  // Not the forms of `new` that serve MPI_Alloc_mem.
+  rules.add("own-record", {leak, {"fun:_Znw?\n", "fun:_Zna?*\n"}, checker});
+}
+
+// Libraries send padding and branch on what a network card wrote. The user's buffers are checked
+// where they enter the library.
+void add_definedness_rules(Rules& rules) {
+  const Lines data_movers =
+      frames_in_libraries([](const Library& library) { return library.moves_data; });
+  rules.add("padding", {{"Memcheck:Param\n"},
+                        {"writev(vector[...])\n", "writev(vector[0])\n", "writev(vector[1])\n",
+                         "writev(vector[2])\n", "socketcall.sendto(msg)\n", "write(buf)\n"},
+                        libc_frames(1, 4),
+                        {frame_in("libpmix.so*"), frame_in("mca_btl_tcp.so"), "fun:mca_btl_tcp_*\n",
+                         frame_in("libuc?.so*")}});
+  rules.add("probe", {{"Memcheck:User\n"}, {"fun:vgsafe_probe\n"}});
+}
+
+void add_race_rules(Rules& rules, const Lines& races, const Lines& misuses) {
+  const Lines libraries = frames_of(Owner::mpi) + frames_of(Owner::dependency);
+  rules.add("library-race", {races, libc_frames(0, 4) + Lines{kPreload}, libraries});
+  const std::string preload = kPreload;
+  rules.add("library-locking",
+            {misuses, {preload, preload + preload, preload + preload + preload}, libraries});
+}
+
+std::string rules_for(Tool running) {
+  Rules rules;
+  if (running == Tool::memcheck) {
+    add_leak_rules(rules);
+    add_definedness_rules(rules);
+  } else if (running == Tool::helgrind) {
+    add_race_rules(rules, {"Helgrind:Race\n"}, {"Helgrind:Misc\n", "Helgrind:LockOrder\n"});
+  } else if (running == Tool::drd) {
+    add_race_rules(rules, {"drd:ConflictingAccess\n"},
+                   {"drd:CondErr\n", "drd:CondRaceErr\n", "drd:MutexErr\n"});
+  }
+  return rules.text();
+}
+
+}  // namespace
+
+bool suppress_library_noise() noexcept {
+  const std::string rules = rules_for(tool());
+  if (rules.empty()) return true;
+  const int file = memfd_create("vgsafe.supp", MFD_CLOEXEC);
+  if (file < 0) return false;
+  const bool written = write(file, rules.data(), rules.size()) == std::ssize(rules);
+  const std::string option = "--suppressions=/proc/self/fd/" + std::to_string(file);
+  if (written) VALGRIND_CLO_CHANGE(option.c_str());
+  close(file);
+  return written;
+}
+
+}  // namespace vgsafe::valgrind
