@@ -1,6 +1,6 @@
 #include "mca/tools.h"
 
-#include "ompi_config.h"
+#include "mca/compat.h"
 
 #include <dlfcn.h>
 #include <sys/uio.h>
@@ -11,19 +11,14 @@
 #include <cstring>
 #include <string>
 #include <string_view>
-#include <utility>
 
 extern "C" {
 #include "ompi/datatype/ompi_datatype.h"
-#include "opal/class/opal_free_list.h"
-#include "opal/runtime/opal_progress.h"
-#undef OPAL_ATOMIC_COMPARE_EXCHANGE_STRONG_PTR
-#define OPAL_ATOMIC_COMPARE_EXCHANGE_STRONG_PTR(...) (__builtin_trap(), false)
-#include "ompi/mca/pml/pml.h"
 #include "opal/datatype/opal_convertor.h"
 #include "opal/mca/base/mca_base_var.h"
 }
 
+#include "mca/transports_interpose.h"
 #include "mpicheck/host.h"
 #include "os/message.h"
 #include "valgrind/leak_sanitizer.h"
@@ -91,26 +86,15 @@ bool lay_out(MPI_Datatype type, mpicheck::Layout& layout) {
 
 constinit std::atomic<void (*)()> send_listener{nullptr};
 
-template <auto entry, typename = std::remove_reference_t<decltype(mca_pml.*entry)>>
-struct SendHook;
-
-template <auto entry, typename... Arguments>
-struct SendHook<entry, int (*)(Arguments...)> {
-  static int send(Arguments... arguments) {
-    if (void (*listener)() = send_listener) listener();
-    return original(arguments...);
-  }
-  static void set(bool on) {
-    if (on && mca_pml.*entry != send) original = std::exchange(mca_pml.*entry, send);
-    if (!on && mca_pml.*entry == send) mca_pml.*entry = original;
-  }
-  static inline int (*original)(Arguments...) = nullptr;
-};
-
 void listen_to_sends(void (*listener)()) {
   send_listener = listener;
-  SendHook<&mca_pml_base_module_t::pml_send>::set(listener != nullptr);
-  SendHook<&mca_pml_base_module_t::pml_isend>::set(listener != nullptr);
+  if (listener == nullptr) return;
+  const auto tell_first = [](auto send, auto... arguments) {
+    if (void (*current)() = send_listener) current();
+    return send(arguments...);
+  };
+  transports::interpose<&mca_pml_base_module_t::pml_send>(mca_pml, tell_first);
+  transports::interpose<&mca_pml_base_module_t::pml_isend>(mca_pml, tell_first);
 }
 
 // They lie in the folder vgsafe/ beside the core library, wherever the install has been moved.

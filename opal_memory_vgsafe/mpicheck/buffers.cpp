@@ -3,6 +3,8 @@
 #include <numeric>
 #include <span>
 
+#include "mpicheck/plain_messages.h"
+
 namespace vgsafe::mpicheck {
 namespace {
 
@@ -30,7 +32,7 @@ Group group_of(const Call& call) {
 }
 
 // Whether each neighbour exists: the border of a Cartesian grid has MPI_PROC_NULL.
-std::vector<bool> neighbors_of(MPI_Comm comm, int rank, bool incoming) {
+[[gnu::noinline]] std::vector<bool> neighbors_of(MPI_Comm comm, int rank, bool incoming) {
   int topology = MPI_UNDEFINED;
   int in = 0;
   int out = 0;
@@ -76,7 +78,7 @@ class Survey {
     footprint_.sent_from_target = source.address != kAbsent && address(source) == address(target);
   }
 
-  void collective() {
+  [[gnu::noinline]] void collective() {
     group_ = group_of(call_);
     if (group_.members == 0) return;
     const Buffer& source = transfer_.source;
@@ -231,7 +233,7 @@ void add_elements(Bytes& bytes, Address start, const Layout& layout, MPI_Count c
   }
 }
 
-const Layout* Layouts::add(MPI_Datatype type) {
+[[gnu::noinline]] const Layout* Layouts::add(MPI_Datatype type) {
   if (type == nullptr || type == MPI_DATATYPE_NULL) return nullptr;
   Layout& layout = layouts_.take();
   layout.pieces.clear();
@@ -240,12 +242,16 @@ const Layout* Layouts::add(MPI_Datatype type) {
     return nullptr;
   }
   table_.set(key_of(type), layout);
+  if (layout.pieces.size() == 1 && layout.pieces[0] == Range{0, Address(layout.extent)}) {
+    plain_facts.set_size(key_of(type), layout.extent);
+  }
   return &layout;
 }
 
 void Layouts::forget(Address type) {
   if (Layout* layout = table_.find(type)) {
     table_.erase(type);
+    plain_facts.set_size(type, 0);
     layouts_.give_back(*layout);
   }
 }
@@ -261,7 +267,7 @@ void Layouts::measure(const Call& call, const Transfer& transfer, Footprint& foo
   collective ? survey.collective() : survey.point_to_point();
 }
 
-bool will_be_refused(const Call& call, const Transfer& transfer) {
+[[gnu::noinline]] bool will_be_refused(const Call& call, const Transfer& transfer) {
   if (call.signature.comm == kAbsent) return false;
   const Group group = group_of(call);
   for (const Index index : {transfer.source.peer, transfer.target.peer, transfer.root}) {

@@ -136,6 +136,9 @@ class Layouts {
   Table<Layout> table_;
 };
 
+// Whether a receive that ended so has written the bytes that its status counts.
+inline bool has_delivered(int error) { return error == MPI_SUCCESS || error == MPI_ERR_TRUNCATE; }
+
 void add_elements(Bytes& bytes, Address start, const Layout& layout, MPI_Count count);
 
 // The library will return an error for this call, and touch no buffer.

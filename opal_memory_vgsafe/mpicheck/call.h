@@ -17,6 +17,16 @@ namespace vgsafe::mpicheck {
 using Index = std::int8_t;
 inline constexpr Index kAbsent = -1;
 inline constexpr std::size_t kMostArguments = 13;
+using Arguments = std::array<Word, kMostArguments>;
+
+template <typename T>
+T from_word(Word word) {
+  if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<T>(word);
+  } else {
+    return static_cast<T>(word);
+  }
+}
 
 // What a function's prototype tells, so that the table need not.
 struct Signature {
@@ -89,11 +99,7 @@ struct Call {
 
   template <typename T>
   T get(Index index) const {
-    if constexpr (std::is_pointer_v<T>) {
-      return reinterpret_cast<T>(arguments[index]);
-    } else {
-      return static_cast<T>(arguments[index]);
-    }
+    return from_word<T>(arguments[index]);
   }
   template <typename T>
   void set(Index index, T* value) {
@@ -109,7 +115,7 @@ struct Call {
   const Signature& signature;
   Address return_address;
   Address stack_pointer;
-  std::array<Word, kMostArguments> arguments;
+  Arguments arguments;
   Site* site = nullptr;
   Step* steps = nullptr;
   Step* last_step = nullptr;

@@ -14,7 +14,7 @@ constinit Checker* checker = nullptr;
 Checker::Checker(const Host& plugin)
     : host{plugin}, memcheck{under_memcheck()}, reports{memcheck ? plugin.checks : 0} {}
 
-void Checker::test_orphans() {
+[[gnu::noinline]] void Checker::test_orphans() {
   for (Operation* orphan : std::exchange(requests.orphans(), {})) {
     int done = 0;
     MPI_Status status{};
@@ -34,11 +34,14 @@ void Checker::test_orphans() {
   }
 }
 
-Step* next_step(Call& call, Step* finished) {
+VGSAFE_HOT Step* next_step(Call& call, Step* finished) {
   const Locked lock;
   Step* step = checker->reports.advance(call, finished);
   // Its stale pointers would make the user's lost blocks look reachable.
-  if (step == nullptr && call.closed_library) delete std::exchange(checker, nullptr);
+  if (step == nullptr && call.closed_library) {
+    delete std::exchange(checker, nullptr);
+    std::construct_at(&plain_facts);
+  }
   return step;
 }
 

@@ -6,18 +6,29 @@
 #include <atomic>
 
 #include "mpicheck/handles.h"
+#include "mpicheck/plain_messages.h"
 #include "mpicheck/requests.h"
 #include "mpicheck/windows.h"
+
+// Under Memcheck a call, with its pushes and pops, costs more than most of the functions here.
+#define VGSAFE_HOT [[gnu::flatten]]
 
 namespace vgsafe::mpicheck {
 
 struct Checker {
   explicit Checker(const Host& plugin);
 
+  // Whatever closes it has to say so at once.
+  void open_or_close_short_way() {
+    plain_facts.set_open(memcheck && !reports.is_paused() && windows.empty() &&
+                         requests.orphans().empty() && reports.is_chosen(Check::recv_access));
+  }
+
   // After a call that may have told the user that something else has completed.
   void synchronised(Call& call) {
     if (!windows.empty()) windows.notice_writes(call);
     if (!requests.orphans().empty()) test_orphans();
+    open_or_close_short_way();
   }
 
   const Host& host;

@@ -16,16 +16,23 @@ template <typename T>
 class Recycler {
  public:
   T& take() {
-    if (spare_.empty()) return all_.emplace_back();
-    T& object = *spare_.back();
-    spare_.pop_back();
-    return object;
+    if (spare_ == nullptr) return add();
+    return *std::exchange(spare_, spare_->next_spare);
   }
-  void give_back(T& object) { spare_.push_back(&object); }
+  void give_back(T& object) {
+    auto& entry = static_cast<Entry&>(object);
+    entry.next_spare = std::exchange(spare_, &entry);
+  }
 
  private:
-  std::deque<T> all_;
-  std::vector<T*> spare_;
+  struct Entry : T {
+    Entry* next_spare = nullptr;
+  };
+
+  [[gnu::noinline]] T& add() { return all_.emplace_back(); }
+
+  std::deque<Entry> all_;
+  Entry* spare_ = nullptr;
 };
 
 // From addresses and handles to objects that it does not own.
@@ -79,7 +86,7 @@ class Table {
     return index;
   }
 
-  void grow() {
+  [[gnu::noinline]] void grow() {
     const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
     mask_ = slots_.size() - 1;
     for (const Slot& slot : old) {

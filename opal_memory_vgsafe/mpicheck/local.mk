@@ -4,6 +4,15 @@ pkglib_LTLIBRARIES += libvgsafe-mpicheck.la libvgsafe-mpiprofile.la
 # Valgrind's call of a wrapped function borrows the frame pointer, and unwinding needs it saved.
 WRAPPER_FLAGS = $(AM_CXXFLAGS) $(MPI_CPPFLAGS) -fno-omit-frame-pointer -fno-exceptions
 
+# Kept from link-time optimisation, which is slow on the table and fails on the frames' names.
+noinst_LTLIBRARIES += libmpicalls.la
+libmpicalls_la_SOURCES = \
+  %D%/named_frames.cpp %D%/named_frames.h \
+  %D%/other_calls.cpp \
+  %D%/transfer_calls.cpp \
+  %D%/wrap_call.h
+libmpicalls_la_CXXFLAGS = $(WRAPPER_FLAGS) -fno-lto
+
 libvgsafe_mpicheck_la_SOURCES = \
   %D%/buffers.cpp %D%/buffers.h \
   %D%/call.h \
@@ -20,17 +29,15 @@ libvgsafe_mpicheck_la_SOURCES = \
   %D%/on_requests.cpp \
   %D%/on_transfers.cpp \
   %D%/operations.cpp %D%/operations.h \
-  %D%/other_calls.cpp \
+  %D%/plain_messages.h \
   %D%/reports.cpp %D%/reports.h \
   %D%/requests.cpp %D%/requests.h \
   %D%/sites.cpp %D%/sites.h \
-  %D%/transfer_calls.cpp \
   %D%/windows.cpp %D%/windows.h \
-  %D%/wrap.h \
-  %D%/wrap_call.h
-libvgsafe_mpicheck_la_CXXFLAGS = $(WRAPPER_FLAGS)
+  %D%/wrap.h
+libvgsafe_mpicheck_la_CXXFLAGS = $(WRAPPER_FLAGS) $(WHOLE_PROGRAM_FLAGS)
 libvgsafe_mpicheck_la_LDFLAGS = $(PLUGIN_LDFLAGS) -Wl,-Bsymbolic
-libvgsafe_mpicheck_la_LIBADD = libvgsafe.la $(MPI_LIBS)
+libvgsafe_mpicheck_la_LIBADD = libmpicalls.la libvgsafe.la $(MPI_LIBS)
 
 libvgsafe_mpiprofile_la_SOURCES = %D%/keep_plugins.cpp %D%/profile_wrappers.cpp
 libvgsafe_mpiprofile_la_CXXFLAGS = $(WRAPPER_FLAGS)

@@ -9,9 +9,15 @@
 #include <cerrno>
 #include <cstring>
 
+#ifdef __clang__
+#define VGSAFE_OPAQUE [[gnu::noinline]]
+#else
+#define VGSAFE_OPAQUE [[gnu::noipa]]
+#endif
+
 namespace vgsafe::mpicheck {
 
-[[gnu::noinline]] Address vgsafe_probe(Range range, Need need) {
+VGSAFE_OPAQUE Address vgsafe_probe(Range range, Need need) {
   return need == Need::defined ? VALGRIND_CHECK_MEM_IS_DEFINED(range.begin, range.size())
                                : VALGRIND_CHECK_MEM_IS_ADDRESSABLE(range.begin, range.size());
 }
@@ -113,7 +119,7 @@ VGSAFE_NATIVE Address end_of_run(long /*thread*/, Address at, Address end) {
 
 }  // namespace
 
-std::vector<Range> undefined_parts(Range range) {
+[[gnu::noinline]] std::vector<Range> undefined_parts(Range range) {
   std::vector<Range> parts;
   std::array<unsigned char, 4096> bits;
   const auto first = reinterpret_cast<Address>(bits.data());

@@ -49,6 +49,7 @@ template <std::size_t slot>
 void call_operator(Address in, Address inout, const int* count, void* type, Word a, Word b,
                    Word c) {
   define_operands(slot, in, inout, *count, type)(in, inout, count, type, a, b, c);
+  asm volatile("");  // After a tail call, Memcheck would take the operator's locals for defined.
 }
 
 template <std::size_t... slots>

@@ -4,38 +4,15 @@
 #include <bit>
 #include <cstdlib>
 #include <map>
-#include <new>
 #include <unordered_map>
 
 #include "mpicheck/checker.h"
 #include "mpicheck/handlers.h"
 #include "mpicheck/memory_state.h"
+#include "mpicheck/named_frames.h"
 #include "os/immortal.h"
 
 namespace vgsafe::mpicheck {
-
-// MPI_Alloc_mem is served by `new`, which Memcheck tells from malloc.
-VGSAFE_NAMED(void* allocate_block(std::size_t size, std::size_t alignment),
-             "vgsafe[alloc-mismatch]: only MPI_Free_mem may release memory from MPI_Alloc_mem") {
-  void* block = alignment == 0 ? operator new(size, std::nothrow) :
-                               operator new (size, std::align_val_t{alignment}, std::nothrow);
-  asm volatile("");  // A tail call would take the name out of the stack.
-  return block;
-}
-
-VGSAFE_NAMED(void release_block(void* block, std::size_t alignment),
-             "vgsafe[alloc-mismatch]: MPI_Free_mem may release only memory from MPI_Alloc_mem") {
-  alignment == 0 ? operator delete(block) : operator delete (block, std::align_val_t{alignment});
-  asm volatile("");
-}
-
-VGSAFE_NAMED(void record_window(Step& step), "vgsafe: window memory") {
-  VALGRIND_MALLOCLIKE_BLOCK(step.range.begin, step.range.end - step.range.begin, 0, true);
-}
-
-VGSAFE_NAMED(void mark_undefined(Step& step), "vgsafe: window memory that nothing has written") {
-  VALGRIND_MAKE_MEM_UNDEFINED(step.range.begin, step.range.end - step.range.begin);
-}
 
 namespace {
 
@@ -97,7 +74,7 @@ bool start_padding(void** base) {
 
 void adopt_block(Call& call, Window& window, Range block) {
   window.block = block;
-  checker->reports.defer(call, record_window).range = block;
+  checker->reports.defer(call, named_frames.record_window).range = block;
 }
 
 bool checks_window_memory() { return checker->reports.is_chosen(Check::window_memory); }
@@ -123,7 +100,7 @@ void AllocatesMemory::before(Call& call) {
   const Locked lock;
   if (!checker->sites.locate(call) || alignment > kMostAlignment) return;
   void* block = checker->reports.is_chosen(Check::alloc_mismatch)
-                    ? allocate_block(size, alignment)
+                    ? named_frames.allocate_block(size, alignment)
                     : memalign(std::max(alignment, alignof(std::max_align_t)), size);
   if (block == nullptr) return;  // The library fails too, and calls the error handler.
   immortal<Alignments>()[~key_of(block)] = alignment;
@@ -138,7 +115,7 @@ void FreesMemory::before(Call& call) {
   const auto ours = immortal<Alignments>().extract(~key_of(block));
   if (!ours && !checker->sites.locate(call)) return;
   if (checker->reports.is_chosen(Check::alloc_mismatch)) {
-    release_block(block, ours ? ours.mapped() : 0);
+    named_frames.release_block(block, ours ? ours.mapped() : 0);
   } else {
     std::free(block);
   }
@@ -207,7 +184,7 @@ void AllocatesWindow::after(Call& call) {
   if (!made.poisoned) return;
   window.redzone = redzone;
   memory.unwritten = {block};
-  checker->reports.defer(call, mark_undefined).range = block;
+  checker->reports.defer(call, named_frames.mark_undefined).range = block;
 }
 
 // Peers write it with plain stores at any time, and each rank's part borders on the next.

@@ -53,7 +53,7 @@ void RequestArray::restore_stand_ins() {
   if (size > kInline) delete[] saved;
 }
 
-void Completes::before(Call& call) {
+VGSAFE_HOT void Completes::before(Call& call) {
   const Locked lock;
   array.hide_stand_ins(call.get<MPI_Request*>(completion.requests),
                        completion.count == kAbsent ? 1 : call.get<int>(completion.count));
@@ -65,7 +65,7 @@ void Completes::before(Call& call) {
            allocated_statuses != nullptr ? allocated_statuses : own_statuses.data());
 }
 
-void Completes::after(Call& call) {
+VGSAFE_HOT void Completes::after(Call& call) {
   const Locked lock;
   if (array.size > 0 && was_accepted(call.result) &&
       (completion.flag == kAbsent || *call.get<int*>(completion.flag) != 0)) {
@@ -92,7 +92,7 @@ void Completes::after(Call& call) {
   delete[] allocated_statuses;
 }
 
-void Starts::before(Call& call) {
+VGSAFE_HOT void Starts::before(Call& call) {
   const Locked lock;
   checker->sites.locate(call);
   array.hide_stand_ins(call.get<MPI_Request*>(call.signature.request),
@@ -145,6 +145,7 @@ void FreesRequest::before(Call& call) {
   operation->watches_sent = false;
   if (operation->active && operation->footprint.target.size != 0) {
     checker->requests.orphans().push_back(operation);
+    checker->open_or_close_short_way();
     *handle = MPI_REQUEST_NULL;
     return call.answer(MPI_SUCCESS);
   }

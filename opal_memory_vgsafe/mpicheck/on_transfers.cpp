@@ -33,9 +33,10 @@ bool needs_shadow(const Operation& operation) {
 
 }  // namespace
 
-void Transfers::before(Call& call) {
+VGSAFE_HOT void Transfers::before(Call& call) {
   const Locked lock;
   if (!checker->sites.locate(call)) return;
+  if (may_be_plain(transfer)) plain_facts.add_users(call.return_address);
   Operations& operations = checker->operations;
   operation = &operations.take(transfer);
   Footprint& footprint = operation->footprint;
@@ -54,7 +55,7 @@ void Transfers::before(Call& call) {
   if (!persistent) operations.fill_shadow(*operation);
 }
 
-void Transfers::after(Call& call) {
+VGSAFE_HOT void Transfers::after(Call& call) {
   if (operation == nullptr) return;
   const Locked lock;
   if (transfer.timing == Timing::blocking) return finish_blocking(call, *operation);

@@ -66,7 +66,7 @@ void Operations::give_back(Operation& operation) {
   operations_.give_back(operation);
 }
 
-Operation* Operations::pending_receive_at(Address byte) {
+[[gnu::noinline]] Operation* Operations::pending_receive_at(Address byte) {
   if (Operation* below = receive_ending_at_.find(byte + 1)) return below;
   for (Operation& pending : receives_) {
     const Bytes& target = pending.footprint.target;
@@ -78,7 +78,8 @@ Operation* Operations::pending_receive_at(Address byte) {
   return nullptr;
 }
 
-Operation* Operations::unforbidden_receive_within(const Bytes& bytes, Address& shared) {
+[[gnu::noinline]] Operation* Operations::unforbidden_receive_within(const Bytes& bytes,
+                                                                    Address& shared) {
   for (Operation& pending : receives_) {
     const Bytes& target = pending.footprint.target;
     if (!target.hull.overlaps(bytes.hull)) continue;
@@ -324,8 +325,7 @@ void Operations::finish(Call* call, Operation& operation, std::size_t received) 
 
 std::size_t received_size(const Operation& operation, const MPI_Status& status, int error) {
   if (!operation.transfer->counted) return error == MPI_SUCCESS ? Operations::kEverything : 0;
-  if (operation.footprint.filled == 0 || (error != MPI_SUCCESS && error != MPI_ERR_TRUNCATE))
-    return 0;
+  if (operation.footprint.filled == 0 || !has_delivered(error)) return 0;
   return operation.cancel_asked && status._cancelled != 0 ? 0 : status._ucount;
 }
 

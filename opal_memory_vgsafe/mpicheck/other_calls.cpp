@@ -140,6 +140,7 @@ VGSAFE_MPI_WRAPPER(PMPI_Pcontrol)(int level) {
   const Locked lock;
   if (checker != nullptr && checker->host.obeys_pcontrol && (level == 0 || level == 1)) {
     checker->reports.pause(level == 0);
+    checker->open_or_close_short_way();
   }
   return MPI_SUCCESS;
 }

@@ -4,48 +4,11 @@
 
 #include <utility>
 
+#include "mpicheck/named_frames.h"
+
 namespace vgsafe::mpicheck {
 
-// Valgrind takes two errors for the same if their top four frames agree, as those of all leaks at
-// MPI_Finalize would. So a report is made from one of many places, chosen by the lines involved.
-constexpr unsigned kVariants = 64;
-
-#define VGSAFE_RAISE(variant)                                            \
-  case variant:                                                          \
-    VALGRIND_DO_CLIENT_REQUEST_STMT(request, address, 1, variant, 0, 0); \
-    asm volatile("" : : "i"(variant));                                   \
-    break;
-#define VGSAFE_TIMES_4(X, n) X((n)*4) X((n)*4 + 1) X((n)*4 + 2) X((n)*4 + 3)
-#define VGSAFE_TIMES_16(X, n) \
-  VGSAFE_TIMES_4(X, (n)*4)    \
-  VGSAFE_TIMES_4(X, (n)*4 + 1) VGSAFE_TIMES_4(X, (n)*4 + 2) VGSAFE_TIMES_4(X, (n)*4 + 3)
-
-// Valgrind has no request for an error in other words than its own, so the words are the name of
-// the function that raises it.
-#define VGSAFE_RAISER(identifier, name, words)                                    \
-  VGSAFE_NAMED(void raise_##identifier(Step& step), "vgsafe[" name "]: " words) { \
-    const Address address = step.range.begin;                                     \
-    const unsigned request = Check::identifier == Check::send_uninit              \
-                                 ? VG_USERREQ__CHECK_MEM_IS_DEFINED               \
-                                 : VG_USERREQ__CHECK_MEM_IS_ADDRESSABLE;          \
-    switch (step.variant) {                                                       \
-      VGSAFE_TIMES_16(VGSAFE_RAISE, 0)                                            \
-      VGSAFE_TIMES_16(VGSAFE_RAISE, 1)                                            \
-      VGSAFE_TIMES_16(VGSAFE_RAISE, 2)                                            \
-      VGSAFE_TIMES_16(VGSAFE_RAISE, 3)                                            \
-    }                                                                             \
-  }
-VGSAFE_CHECKS(VGSAFE_RAISER)
-
-VGSAFE_NAMED(void record_note(Step& step), "vgsafe: the earlier call") {
-  step.variant =
-      VALGRIND_CREATE_BLOCK(step.range.begin, step.range.end - step.range.begin, step.note->text);
-}
-
 namespace {
-
-#define VGSAFE_RAISER_ADDRESS(identifier, name, words) raise_##identifier,
-constexpr std::array kRaisers{VGSAFE_CHECKS(VGSAFE_RAISER_ADDRESS)};
 
 // Memcheck searches all descriptions to add one. Past these numbers, the calls of a line share one.
 constexpr unsigned kManyNotes = 256;
@@ -95,7 +58,7 @@ Note* Reports::note(Call& call, Range buffer) {
     ++site.live_notes;
     if (crowded) site.shared_note = note;
   }
-  Step& step = defer(call, record_note);
+  Step& step = defer(call, named_frames.record_note);
   step.note = note;
   step.range = note->range;
   ++note->users;
@@ -118,11 +81,11 @@ Step& Reports::defer(Call& call, void (*run)(Step&)) {
   return step;
 }
 
-Step& Reports::defer_report(Call& call, Check check, const Site* earlier) {
+[[gnu::noinline]] Step& Reports::defer_report(Call& call, Check check, const Site* earlier) {
   const auto kind = static_cast<std::size_t>(check);
   const auto [entry, is_new] = variants_.try_emplace({check, call.site, earlier});
   if (is_new) entry->second = variants_used_[kind]++ % kVariants;
-  Step& step = defer(call, kRaisers[kind]);
+  Step& step = defer(call, named_frames.raise[kind]);
   step.variant = entry->second;
   return step;
 }
@@ -140,7 +103,7 @@ void Reports::report(Call& call, Check check, Note* earlier, Address within) {
   ++earlier->users;
 }
 
-void Reports::withdraw(Call& call) {
+[[gnu::noinline]] void Reports::withdraw(Call& call) {
   for (; call.steps != nullptr; call.steps = call.steps->next) {
     release(call.steps->note);
     steps_.give_back(*call.steps);
@@ -149,7 +112,7 @@ void Reports::withdraw(Call& call) {
 
 Step* Reports::advance(Call& call, Step* finished) {
   if (finished != nullptr) {
-    if (finished->run == record_note) {
+    if (finished->run == named_frames.record_note) {
       drop_block(*finished->note);
       finished->note->block = finished->variant;
     } else if (finished->borrows_address) {
@@ -162,7 +125,7 @@ Step* Reports::advance(Call& call, Step* finished) {
   Step* step = call.steps;
   if (step == nullptr) return nullptr;
   call.steps = step->next;
-  if (step->note != nullptr && step->run != record_note) {
+  if (step->note != nullptr && step->run != named_frames.record_note) {
     step->borrows_address = VALGRIND_GET_VBITS(step->range.begin, &step->saved_bits, 1) == 1;
     if (step->borrows_address) VALGRIND_MAKE_MEM_NOACCESS(step->range.begin, 1);
   }

@@ -72,16 +72,3 @@ class Reports {
 };
 
 }  // namespace vgsafe::mpicheck
-
-// Begins a function that has a sentence for its name, which then stands in every stack that it is
-// part of. The name is exported, so that it outlives stripping.
-#ifdef __clang__
-#define VGSAFE_NAMED(head, sentence) \
-  head asm(sentence) VGSAFE_EXPORT;  \
-  [[gnu::noinline]] head
-#else
-#define VGSAFE_NAMED(head, sentence)   \
-  asm(".globl \"" sentence "\"");      \
-  static head asm("\"" sentence "\""); \
-  [[gnu::noipa, gnu::cold]] static head
-#endif

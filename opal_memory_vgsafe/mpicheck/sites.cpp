@@ -36,7 +36,7 @@ Frame caller_of(Frame callee) {
 }
 
 // Unwinding takes far longer than a message, but the frames of the bindings have fixed sizes.
-void measure(Site& site, Frame frame) {
+[[gnu::noinline]] void measure(Site& site, Frame frame) {
   constexpr Address kHighestSlot = 2 * sizeof(Address);  // POWER saves it in the caller's frame
   const Frame caller = caller_of(frame);
   const valgrind::Unreported unwritten_slots;
@@ -53,7 +53,7 @@ void measure(Site& site, Frame frame) {
 
 }  // namespace
 
-Site& Sites::add(Address code) {
+[[gnu::noinline]] Site& Sites::add(Address code) {
   Site& site = all_.emplace_back();
   site.owner = valgrind::owner_of_code(reinterpret_cast<void*>(code));
   table_.set(code, site);

@@ -81,7 +81,7 @@ constexpr Transfer kGetAccumulate = one_sided(data(0), data(3), 6);
 
 #define CALL(function, timing, transfer)                                                       \
   VGSAFE_WRAP(function, static constexpr Transfer kTransfer = (transfer).when(Timing::timing); \
-              Transfers handler{kTransfer})
+              VGSAFE_TRY_SHORT_WAY(kTransfer) Transfers handler{kTransfer})
 #define BOTH(blocking_name, request_name, transfer) \
   CALL(MPI_##blocking_name, blocking, transfer) CALL(MPI_##request_name, request, transfer)
 #define ALL_THREE(blocking_name, request_name, transfer) \
@@ -174,17 +174,18 @@ CALL(MPI_Compare_and_swap, epoch,
      one_sided({0, kAbsent, 3, Blocks::single}, {2, kAbsent, 3, Blocks::single}, 4, 1))
 
 // It is allowed only in a passive epoch, where a local flush completes it.
-int rget_accumulate(const Call& call) {
-  const int rank = call.get<int>(6);
-  auto* window = call.get<MPI_Win>(11);
-  int result = PMPI_Get_accumulate(call.get<void*>(0), call.get<int>(1), call.get<MPI_Datatype>(2),
-                                   call.get<void*>(3), call.get<int>(4), call.get<MPI_Datatype>(5),
-                                   rank, call.get<MPI_Aint>(7), call.get<int>(8),
-                                   call.get<MPI_Datatype>(9), call.get<MPI_Op>(10), window);
+int rget_accumulate(const Arguments& a) {
+  const int rank = from_word<int>(a[6]);
+  auto* window = from_word<MPI_Win>(a[11]);
+  int result = PMPI_Get_accumulate(from_word<void*>(a[0]), from_word<int>(a[1]),
+                                   from_word<MPI_Datatype>(a[2]), from_word<void*>(a[3]),
+                                   from_word<int>(a[4]), from_word<MPI_Datatype>(a[5]), rank,
+                                   from_word<MPI_Aint>(a[7]), from_word<int>(a[8]),
+                                   from_word<MPI_Datatype>(a[9]), from_word<MPI_Op>(a[10]), window);
   if (result == MPI_SUCCESS && rank != MPI_PROC_NULL) result = PMPI_Win_flush_local(rank, window);
   if (result != MPI_SUCCESS) return result;
   return PMPI_Rget(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, 0, MPI_BYTE, window,
-                   call.get<MPI_Request*>(12));
+                   from_word<MPI_Request*>(a[12]));
 }
 
 }  // namespace vgsafe::mpicheck

@@ -39,7 +39,7 @@ void Exposed::define_overwritten_bytes() {
   unwritten = std::move(still_unwritten);
 }
 
-bool Windows::exposes(Range range) const {
+[[gnu::noinline]] bool Windows::exposes(Range range) const {
   for (const auto& [handle, window] : windows_) {
     for (const Exposed& memory : window.exposed) {
       if (memory.range.overlaps(range)) return true;
@@ -63,7 +63,7 @@ void Windows::complete(Call& call, MPI_Win handle, int rank) {
   }
 }
 
-void Windows::notice_writes(Call& call) {
+[[gnu::noinline]] void Windows::notice_writes(Call& call) {
   for (auto& [handle, window] : windows_) {
     for (Exposed& memory : window.exposed) memory.define_overwritten_bytes();
     const Ranges redzone{&window.redzone, 1};

@@ -8,6 +8,7 @@
 
 #include "mpicheck/handles.h"
 #include "mpicheck/operations.h"
+#include "mpicheck/plain_messages.h"
 
 namespace vgsafe::mpicheck {
 
@@ -36,7 +37,10 @@ class Windows {
   Windows(Operations& operations, Handles& handles, Reports& reports)
       : operations_{operations}, handles_{handles}, reports_{reports} {}
 
-  Window& operator[](MPI_Win handle) { return windows_[handle]; }
+  Window& operator[](MPI_Win handle) {
+    plain_facts.set_open(false);
+    return windows_[handle];
+  }
   bool empty() const { return windows_.empty(); }
   bool exposes(Range range) const;
 

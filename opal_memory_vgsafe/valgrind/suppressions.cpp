@@ -117,21 +117,29 @@ void add_leak_rules(Rules& rules) {
 void add_definedness_rules(Rules& rules) {
   const Lines data_movers =
       frames_in_libraries([](const Library& library) { return library.moves_data; });
-  rules.add("padding", {{"Memcheck:Param\n"},
-                        {"writev(vector[...])\n", "writev(vector[0])\n", "writev(vector[1])\n",
-                         "writev(vector[2])\n", "socketcall.sendto(msg)\n", "write(buf)\n"},
-                        libc_frames(1, 4),
-                        {frame_in("libpmix.so*"), frame_in("mca_btl_tcp.so"), "fun:mca_btl_tcp_*\n",
-                         frame_in("libuc?.so*")}});
+  Lines outputs{"write(buf)\n", "pwrite64(buf)\n", "socketcall.sendto(msg)\n", "sendto(msg)\n"};
+  // Valgrind's versions name the pieces of a vector in different ways.
+  for (const std::string piece : {"...", "0", "1", "2", "3"}) {
+    for (const char* call : {"writev(vector[", "pwritev(vector[", "process_vm_writev(lvec[", "sendmsg(msg.msg_iov["}) {
+      outputs.push_back(call + piece + "])\n");
+    }
+  }
+  std::erase(outputs, "pwritev(vector[...])\n");  // Valgrind warns of this obsolete one.
+  const Lines writers{frame_in("libpmix.so*"), frame_in("mca_*_*.so"), frame_in("libuc?.so*"),
+                      frame_in("libuct_*.so*"), frame_in("libfabric.so*"), "fun:mca_*\n", "fun:ADIOI_*\n"};
+  rules.add("padding", {{"Memcheck:Param\n"}, outputs, libc_frames(1, 3), writers});
+  const Lines branches{"Memcheck:Cond\n", "Memcheck:Value8\n"};
+  rules.add("reduction", {{"Memcheck:Cond\n"}, {frame_in("libmpi.so*"), frame_in("mca_op_*.so")}, {"...\n"},
+                          {"fun:ompi_coll_base_*\n", "fun:NBC_Progress\n", frame_in("mca_coll_*.so")}});
   rules.add("probe", {{"Memcheck:User\n"}, {"fun:vgsafe_probe\n"}});
 }
 
 void add_race_rules(Rules& rules, const Lines& races, const Lines& misuses) {
   const Lines libraries = frames_of(Owner::mpi) + frames_of(Owner::dependency);
-  rules.add("library-race", {races, libc_frames(0, 4) + Lines{kPreload}, libraries});
   const std::string preload = kPreload;
-  rules.add("library-locking",
-            {misuses, {preload, preload + preload, preload + preload + preload}, libraries});
+  const Lines wrappers{preload, preload + preload, preload + preload + preload};
+  rules.add("library-race", {races, libc_frames(0, 4) + wrappers, libraries});
+  rules.add("library-locking", {misuses, wrappers, libraries});
 }
 
 std::string rules_for(Tool running) {
@@ -143,7 +151,7 @@ std::string rules_for(Tool running) {
     add_race_rules(rules, {"Helgrind:Race\n"}, {"Helgrind:Misc\n", "Helgrind:LockOrder\n"});
   } else if (running == Tool::drd) {
     add_race_rules(rules, {"drd:ConflictingAccess\n"},
-                   {"drd:CondErr\n", "drd:CondRaceErr\n", "drd:MutexErr\n"});
+                   {"drd:CondErr\n", "drd:CondRaceErr\n", "drd:MutexErr\n", "drd:GenericErr\n"});
   }
   return rules.text();
 }

@@ -97,6 +97,10 @@ static void large_reductions(void) {
     free(values);
   }
   MPI_Op_free(&own);
+  int* pairs = counted_ints(LARGE, rank);
+  RUN(Allreduce, Iallreduce, MPI_IN_PLACE, pairs, LARGE / 2, MPI_2INT, MPI_MAXLOC, WORLD);
+  EXPECT(holds(pairs, LARGE, 1));
+  free(pairs);
 }
 
 static void neighbors(void) {

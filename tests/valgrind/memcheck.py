@@ -90,8 +90,8 @@ def check(*command, mpi=(), options=(), tool="memcheck", valgrind="valgrind", fa
 
 
 def assert_clean(result, ranks=2):
-    assert result.errors == []
-    assert result.stdout == "finished\n" * ranks, result.stderr
+    assert result.errors == [], result.errors
+    assert result.stdout == "finished\n" * ranks, result.stdout + result.stderr
     assert (result.returncode, len(result.by_rank)) == (0, ranks), result.stderr
 
 
@@ -149,9 +149,10 @@ def expected_in(source):
 def assert_reports(result, expected, ranks=2):
     """Each rank has each expected report once, and no other."""
     assert len(result.by_rank) == ranks and result.stdout.count("finished") == ranks, result.stderr
-    assert "FAILED" not in result.stdout
+    assert "FAILED" not in result.stdout, result.stdout
     for errors in result.by_rank:
         for report in expected:
             count = sum(map(report.matches, errors))
             assert count == 1 or (report.more and count > 1), f"{report}: {errors}"
-        assert [e for e in errors if not any(report.explains(e) for report in expected)] == []
+        others = [e for e in errors if not any(report.explains(e) for report in expected)]
+        assert not others, others
