@@ -71,6 +71,12 @@ VGSAFE_NAMED(void record_window(Step& step), "vgsafe: window memory") {
   VALGRIND_MALLOCLIKE_BLOCK(step.range.begin, step.range.end - step.range.begin, 0, true);
 }
 
+// Before the library does, which may yet use the memory, or free a block at the same address.
+VGSAFE_NAMED(void free_window(Step& step), "vgsafe: the end of the window") {
+  VALGRIND_FREELIKE_BLOCK(step.range.begin, 0);
+  VALGRIND_MAKE_MEM_DEFINED(step.range.begin, step.range.end - step.range.begin);
+}
+
 VGSAFE_NAMED(void mark_undefined(Step& step), "vgsafe: window memory that nothing has written") {
   VALGRIND_MAKE_MEM_UNDEFINED(step.range.begin, step.range.end - step.range.begin);
 }
@@ -79,6 +85,7 @@ VGSAFE_NAMED(void mark_undefined(Step& step), "vgsafe: window memory that nothin
 constinit const NamedFrames named_frames{{VGSAFE_CHECKS(VGSAFE_RAISER_ADDRESS)},
                                          record_note,
                                          record_window,
+                                         free_window,
                                          mark_undefined,
                                          allocate_block,
                                          release_block};

@@ -15,6 +15,7 @@ struct NamedFrames {
   // Leaves Memcheck's number for the description in the step's `variant`.
   void (*record_note)(Step&);
   void (*record_window)(Step&);
+  void (*free_window)(Step&);
   void (*mark_undefined)(Step&);
   // An alignment of 0 is the default one.
   void* (*allocate_block)(std::size_t size, std::size_t alignment);

@@ -34,6 +34,12 @@ bool keeps_definedness(const Operation& operation) {
   return operation.footprint.sent_from_target || operation.transfer->counted;
 }
 
+void end_excuse(Operation& operation) {
+  if (operation.excused.end == 0) return;
+  const Range range = std::exchange(operation.excused, {});
+  VALGRIND_ENABLE_ADDR_ERROR_REPORTING_IN_RANGE(range.begin, range.size());
+}
+
 // Takes the definedness and its origin along.
 void simulated_copy(Address to, Address from, std::size_t size) {
   std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), size);
@@ -57,6 +63,7 @@ Operation& Operations::take(const Transfer& transfer) {
 }
 
 void Operations::give_back(Operation& operation) {
+  end_excuse(operation);
   reports_.release(operation.started);
   reports_.release(operation.made);
   if (shadow_bytes_ > kMostKeptShadowBytes) {
@@ -124,6 +131,10 @@ void Operations::check_sent(Call& call, Operation& operation, std::size_t from, 
     // The check of the target says so.
     if (footprint.sent_from_target) return;
     reports_.report(call, Check::recv_access, receive->started, forbidden);
+    // Once is enough: not again for each word that the library reads of it.
+    operation.excused = footprint.sent.hull.intersect(receive->footprint.target.hull);
+    VALGRIND_DISABLE_ADDR_ERROR_REPORTING_IN_RANGE(operation.excused.begin,
+                                                   operation.excused.size());
   } else if (!footprint.sent_from_target || footprint.target.size == 0) {
     reports_.report(call, Check::send_count, forbidden);
   }
@@ -310,6 +321,7 @@ void Operations::finish(Call* call, Operation& operation, std::size_t received) 
     }
     return;
   }
+  end_excuse(operation);
   if (was_pending && operation.watches_sent && call != nullptr) verify_sent(*call, operation);
   if (footprint.target.size == 0) return;
   if (!operation.in_receives.is_linked() || target_exists(operation)) {

@@ -36,6 +36,8 @@ struct Operation {
   bool cancel_asked = false;
   bool target_forbidden = false;
   bool watches_sent = false;
+  // A pending receive buffer that it sends.
+  Range excused;
   std::uint64_t checksum = 0;
   std::size_t partition_size = 0;
   Note* started = nullptr;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "mpicheck/memory_state.h"
+#include "mpicheck/named_frames.h"
 
 namespace vgsafe::mpicheck {
 namespace {
@@ -80,9 +81,7 @@ std::unique_ptr<Window> Windows::retire(Call& call, MPI_Win handle) {
   if (!entry) return nullptr;
   auto window = std::make_unique<Window>(std::move(entry.mapped()));
   if (!window->block.empty()) {
-    // In this order, because the library may yet use the memory, or free a block at this address.
-    VALGRIND_FREELIKE_BLOCK(window->block.begin, 0);
-    VALGRIND_MAKE_MEM_DEFINED(window->block.begin, window->block.hull(window->redzone).size());
+    reports_.defer(call, named_frames.free_window).range = window->block.hull(window->redzone);
     window->exposed.clear();
   }
   return window;

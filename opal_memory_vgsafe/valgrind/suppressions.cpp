@@ -120,17 +120,22 @@ void add_definedness_rules(Rules& rules) {
   Lines outputs{"write(buf)\n", "pwrite64(buf)\n", "socketcall.sendto(msg)\n", "sendto(msg)\n"};
   // Valgrind's versions name the pieces of a vector in different ways.
   for (const std::string piece : {"...", "0", "1", "2", "3"}) {
-    for (const char* call : {"writev(vector[", "pwritev(vector[", "process_vm_writev(lvec[", "sendmsg(msg.msg_iov["}) {
+    for (const char* call :
+         {"writev(vector[", "pwritev(vector[", "process_vm_writev(lvec[", "sendmsg(msg.msg_iov["}) {
       outputs.push_back(call + piece + "])\n");
     }
   }
   std::erase(outputs, "pwritev(vector[...])\n");  // Valgrind warns of this obsolete one.
-  const Lines writers{frame_in("libpmix.so*"), frame_in("mca_*_*.so"), frame_in("libuc?.so*"),
-                      frame_in("libuct_*.so*"), frame_in("libfabric.so*"), "fun:mca_*\n", "fun:ADIOI_*\n"};
+  const Lines writers{frame_in("libpmix.so*"),  frame_in("mca_*_*.so"),    frame_in("libuc?.so*"),
+                      frame_in("libuct_*.so*"), frame_in("libfabric.so*"), "fun:mca_*\n",
+                      "fun:ADIOI_*\n"};
   rules.add("padding", {{"Memcheck:Param\n"}, outputs, libc_frames(1, 3), writers});
   const Lines branches{"Memcheck:Cond\n", "Memcheck:Value8\n"};
-  rules.add("reduction", {{"Memcheck:Cond\n"}, {frame_in("libmpi.so*"), frame_in("mca_op_*.so")}, {"...\n"},
-                          {"fun:ompi_coll_base_*\n", "fun:NBC_Progress\n", frame_in("mca_coll_*.so")}});
+  rules.add("reduction",
+            {{"Memcheck:Cond\n"},
+             {frame_in("libmpi.so*"), frame_in("mca_op_*.so")},
+             {"...\n"},
+             {"fun:ompi_coll_base_*\n", "fun:NBC_Progress\n", frame_in("mca_coll_*.so")}});
   rules.add("probe", {{"Memcheck:User\n"}, {"fun:vgsafe_probe\n"}});
 }
 

@@ -107,6 +107,12 @@ static void read_one_of_many_receives(void) {
   for (int i = MANY - 1; i >= 0; --i) MPI_Wait(&requests[i], NO_STATUS);
 }
 
+static void send_pending_receive(void) {
+  MPI_Irecv(in, 4, MPI_INT, peer, 0, WORLD, &request);       // earlier
+  MPI_Send(in + (bug ? 2 : 4), 4, MPI_INT, peer, 0, WORLD);  // finds recv-access
+  MPI_Wait(&request, NO_STATUS);
+}
+
 static void free_receive(void) {
   int* data = undefined_ints(4);
   MPI_Irecv(data, 4, MPI_INT, peer, 0, WORLD, &request);  // earlier
@@ -226,6 +232,7 @@ int main(int argc, char** argv) {
   read_persistent_receive();
   read_collective_receive();
   read_one_of_many_receives();
+  send_pending_receive();
   free_receive();
   free_second_half_of_receive();
   return_from_receive();

@@ -60,9 +60,10 @@ static void put_past_window(void) {
   MPI_Win small;
   int* base = NULL;
   MPI_Win_allocate(8, 4, MPI_INFO_NULL, WORLD, &base, &small);  // earlier
-  MPI_Win_fence(0, small);
-  MPI_Put(data, 1, MPI_INT, peer, bug ? 2 : 1, 1, MPI_INT, small);
-  MPI_Win_fence(0, small);  // finds window-overflow
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    MPI_Win_fence(0, small);  // finds window-overflow
+    if (epoch == 0) MPI_Put(data, 1, MPI_INT, peer, bug ? 2 : 1, 1, MPI_INT, small);
+  }
   MPI_Win_free(&small);
 }
 

@@ -17,7 +17,9 @@ static void make_window(MPI_Win* window) {
   MPI_Win_allocate(3000000, 1, MPI_INFO_NULL, WORLD, &memory, window);
 }
 
-int main(void) {
+// With an argument it asks Memcheck what became defined, which other tools would not understand.
+int main(int argc, char** argv) {
+  (void)argv;
   start(MPI_THREAD_SINGLE);
   MPI_Pcontrol(0);
   MPI_Pcontrol(0);
@@ -37,7 +39,7 @@ int main(void) {
   work_while_on();
   MPI_Send(&rank, 1, MPI_INT, rank, 0, freed);
   MPI_Wait(&request, NO_STATUS);
-  EXPECT(holds(in, 1, rank) && is_undefined(in + 1, 1));
+  if (argc > 1) EXPECT(holds(in, 1, rank) && is_undefined(in + 1, 1));
   MPI_Pcontrol(2);
   MPI_Win_free(&window);
   MPI_Free_mem(block);

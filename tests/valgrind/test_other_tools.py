@@ -26,7 +26,7 @@ def test_pcontrol_behind_a_profiler(how):
     else:
         executable = program("valgrind/phases.c")
         preload = ["-x", f"LD_PRELOAD={program('valgrind/profiler.c', '-shared', '-fPIC')}"]
-    result = check(executable, mpi=[*PCONTROL, *preload], ranks=1, faulty=True)
+    result = check(executable, "ask", mpi=[*PCONTROL, *preload], ranks=1, faulty=True)
     assert "profiled 1 1 4\n" in result.stdout
     assert_reports(result, expected_in("phases.c"), ranks=1)
 
