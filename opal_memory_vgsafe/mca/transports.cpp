@@ -69,7 +69,7 @@ void adopt_pml_cm(mca_base_component_t& component) noexcept {
 
 // It uses vgsafe's cache, beneath which an older UCX would keep another.
 void adopt_btl_uct(mca_base_component_t& component) noexcept {
-  ucx::keep_malloc();
+  ucx::configure();
   interpose<&mca_btl_base_component_t::btl_init>(
       reinterpret_cast<mca_btl_base_component_t&>(component), [](auto init, auto... arguments) {
         const ucx::WithoutCaches uncached;

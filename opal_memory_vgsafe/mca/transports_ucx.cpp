@@ -226,7 +226,7 @@ void guard_window(Osc& osc) {
 }  // namespace
 
 void adopt_pml_ucx(mca_base_component_t& component) noexcept {
-  ucx::keep_malloc();
+  ucx::configure();
   if (MCA_ompi_pml_DIRECT_CALL) ucx::turn_caches_off("in an Open MPI built --enable-mca-direct");
   interpose<&mca_pml_base_component_t::pmlm_init>(
       reinterpret_cast<mca_pml_base_component_t&>(component), [](auto init, auto... arguments) {
@@ -242,7 +242,7 @@ void adopt_pml_ucx(mca_base_component_t& component) noexcept {
 }
 
 void adopt_osc_ucx(mca_base_component_t& component) noexcept {
-  ucx::keep_malloc();
+  ucx::configure();
   interpose<&ompi_osc_base_component_t::osc_select>(
       reinterpret_cast<ompi_osc_base_component_t&>(component),
       [](auto select, ompi_win_t* window, void** base, std::size_t size, auto unit, auto* comm,

@@ -7,10 +7,14 @@
 
 namespace vgsafe::transports::ucx {
 
+inline constexpr char kMemoryLibrary[] = "libucm.so.0";
+inline constexpr char kProtocolLibrary[] = "libucp.so.0";
+
 // Zero is success.
 using Status = std::int8_t;
 
 inline constexpr int kUnmappedEvent = 1 << 17;
+inline constexpr int kRelocationHooks = 1;
 inline constexpr int kPrintValues = 1;
 
 // The start of ucm_global_opts, which holds the UCX_MEM_ variables.
@@ -27,6 +31,7 @@ using SetHandler = Status(int events, int priority, Handler* handler, void* argu
 using UnsetHandler = void(int events, Handler* handler, void* argument);
 using ReportUnmapped = void(void* start, std::size_t size);
 
+using GetVersion = void(unsigned* major, unsigned* minor, unsigned* release);
 using ReadConfig = Status(const char* prefix, const char* file, void** config);
 using PrintConfig = void(const void* config, std::FILE* stream, const char* title, int flags);
 using ReleaseConfig = void(void* config);

@@ -19,8 +19,6 @@
 namespace vgsafe::transports::ucx {
 namespace {
 
-constexpr char kMemoryLibrary[] = "libucm.so.0";
-
 // A setting with which UCX fails if it cannot have a cache, and the nearest one that does not.
 struct Demand {
   const char* pattern;
@@ -31,6 +29,11 @@ constexpr std::array kDemands{
     Demand{"UCX_*RCACHE=@(y|yes|on|1)", "n"},
     Demand{"UCX_*REG_METHODS=!(*direct*|odp)", "direct"},
 };
+
+bool is_on(const char* variable) noexcept {
+  const char* value = std::getenv(variable);
+  return value != nullptr && fnmatch("@(y|yes|on|1)", value, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
 
 void relax_demands(const char* reason) {
   std::vector<std::pair<std::string, const char*>> found;
@@ -45,9 +48,8 @@ void relax_demands(const char* reason) {
     setenv(entry.substr(0, entry.find('=')).c_str(), instead, 1);
     list += (list.empty() ? "" : ", ") + entry;
   }
-  if (const char* events = std::getenv("UCX_MEM_EVENTS");
-      events != nullptr && fnmatch("@(y|yes|on|1)", events, FNM_EXTMATCH | FNM_CASEFOLD) == 0) {
-    list += (list.empty() ? "UCX_MEM_EVENTS=" : ", UCX_MEM_EVENTS=") + std::string{events};
+  if (is_on("UCX_MEM_EVENTS")) {
+    list += (list.empty() ? "" : ", ") + std::string{"UCX_MEM_EVENTS="} + getenv("UCX_MEM_EVENTS");
   }
   if (static constinit Once once; !list.empty() && speaks_for_node() && once.first()) {
     say("overriding %s: UCX's caches are off, because %s they would deliver old data", list.c_str(),
@@ -69,9 +71,50 @@ bool can_have_cache(const LoadedLibrary& library) noexcept {
   return true;
 }
 
+// From 1.17 on, UCX queues each report until its next lookup, which a rank that only copies never
+// makes. Its one remedy is a thread that empties the queue past a number of bytes. So each report
+// is followed by another, of a large range that cannot be mapped. The limit then counts reports
+// and not real bytes, and that thread has dealt with every real one before the queue looks empty.
+constexpr Range kBallast{Address{1} << 62, (Address{1} << 62) + (Address{1} << 36)};
+constexpr char kQueueLimitVariable[] = "UCX_RCACHE_MAX_UNRELEASED";
+constexpr char kQueueLimit[] = "1024T";
+
+constinit bool queue_limited = false;
+constinit ReportUnmapped* report_unmapped = nullptr;
+
+void forget(void* start, std::size_t size) {
+  report_unmapped(start, size);
+  if (queue_limited) report_unmapped(kBallast.data(), kBallast.size());
+}
+
+void limit_queue() noexcept {
+  const auto get_version = LoadedLibrary{kProtocolLibrary}.find<GetVersion>("ucp_get_version");
+  unsigned major = 0, minor = 0, release = 0;
+  if (get_version != nullptr) get_version(&major, &minor, &release);
+  if (std::pair{major, minor} < std::pair{1U, 17U}) return;
+  setenv(kQueueLimitVariable, kQueueLimit, 0);
+  queue_limited = std::string_view{std::getenv(kQueueLimitVariable)} == kQueueLimit;
+}
+
+// Where its hooks on mmap are deaf, UCX replaces malloc, and is then handed blocks that it did not
+// make. After this it does without a cache instead.
+void keep_malloc() noexcept {
+  MemoryOptions* options = memory_options();
+  if (options == nullptr) return;
+  options->malloc_hooks = 0;
+  options->malloc_reloc = 0;
+  const bool asked = is_on("UCX_MEM_MALLOC_HOOKS") || is_on("UCX_MEM_MALLOC_RELOC");
+  if (static constinit Once once;
+      asked && options->mmap_hook_mode == kRelocationHooks && speaks_for_node() && once.first()) {
+    say("overriding UCX_MEM_MALLOC_HOOKS and UCX_MEM_MALLOC_RELOC, because UCX would replace "
+        "malloc while blocks of the old one are in use");
+  }
+}
+
 struct InUse {
   InUse() noexcept {
-    if (can_have_cache(library)) guard.emplace(library.find<ReportUnmapped>("ucm_vm_munmap"));
+    report_unmapped = library.find<ReportUnmapped>("ucm_vm_munmap");
+    if (can_have_cache(library)) guard.emplace(forget);
     accounts::set_ucx(guard ? accounts::Protection::watched : accounts::Protection::off);
   }
 
@@ -98,11 +141,9 @@ void turn_caches_off_under_tools() noexcept {
   }
 }
 
-void keep_malloc() noexcept {
-  MemoryOptions* options = memory_options();
-  if (options == nullptr) return;
-  if (std::getenv("UCX_MEM_MALLOC_HOOKS") == nullptr) options->malloc_hooks = 0;
-  if (std::getenv("UCX_MEM_MALLOC_RELOC") == nullptr) options->malloc_reloc = 0;
+void configure() noexcept {
+  keep_malloc();
+  limit_queue();
 }
 
 BufferGuard* guard() noexcept {

@@ -12,9 +12,8 @@ void turn_caches_off(const char* reason) noexcept;
 // leave stale entries for the buffers that Open MPI and UCX allocate themselves.
 void turn_caches_off_under_tools() noexcept;
 
-// Where its hooks on mmap fail, UCX replaces malloc, and is then handed blocks that it did not
-// make. After this it does without a cache instead. Call it once UCX is loaded.
-void keep_malloc() noexcept;
+// Call it when UCX is loaded, before Open MPI starts it.
+void configure() noexcept;
 
 // For a job that sends through UCX. Null if UCX can have no cache.
 BufferGuard* guard() noexcept;

@@ -84,7 +84,7 @@ std::size_t smallest_registered(std::string_view configuration) {
 }
 
 std::size_t smallest_registered() {
-  const LoadedLibrary library{"libucp.so.0"};
+  const LoadedLibrary library{kProtocolLibrary};
   const auto read = library.find<ReadConfig>("ucp_config_read");
   void* config = nullptr;
   if (read == nullptr || read("MPI", nullptr, &config) != 0) return 0;

@@ -42,7 +42,14 @@ def test_the_user_may_turn_ucx_events_off():
 
 
 def test_ucx_does_not_replace_malloc_when_its_hooks_are_deaf():
-    assert bystander(*UCX, "-x", "UCX_MEM_MMAP_HOOK_MODE=reloc").facts["malloc"] == "libc.so.6"
+    result = bystander(*UCX, "-x", "UCX_MEM_MMAP_HOOK_MODE=reloc", "-x", "UCX_MEM_MALLOC_RELOC=y")
+    (message,) = result.messages
+    assert result.facts["malloc"] == "libc.so.6" and "UCX_MEM_MALLOC_RELOC" in message
+
+
+def test_messages_from_a_shared_mapping_do_not_pile_up_in_ucx():
+    result = mpirun(*UCX, program("transports/many_shared.c"), ranks=1)
+    assert int(result.stdout) < 20 << 10
 
 
 def test_a_demand_for_a_cache_is_overridden_under_a_sanitizer():

@@ -35,6 +35,7 @@ SAME_OFFSET(fabric::NotifyCalls, notify, fi_ops_mem_notify, notify);
 
 static_assert(ucx::kUnmappedEvent == UCM_EVENT_VM_UNMAPPED);
 static_assert(ucx::kPrintValues == UCS_CONFIG_PRINT_CONFIG);
+static_assert(ucx::kRelocationHooks == UCM_MMAP_HOOK_RELOC);
 static_assert(sizeof(ucx::Status) == sizeof(ucs_status_t));
 SAME_OFFSET(ucx::MemoryOptions, events, ucm_global_config_t, enable_events);
 SAME_OFFSET(ucx::MemoryOptions, malloc_hooks, ucm_global_config_t, enable_malloc_hooks);
