@@ -62,13 +62,23 @@ void ExtentMap::hold(Extent& extent) noexcept {
   extent.state = State::held;
 }
 
+void ExtentMap::list_unmerged(Extent& extent) noexcept {
+  unmerged_.insert(extent.known_dense ? unmerged_.end() : unmerged_.begin(), extent);
+}
+
+void ExtentMap::mark_dense(Extent& retained) noexcept {
+  unmerged_.erase(unmerged_.iterator_to(retained));
+  retained.known_dense = true;
+  list_unmerged(retained);
+}
+
 void ExtentMap::retain(Extent& extent, Time now) noexcept {
   extent.state = State::retained;
   extent.freed_at = now;
   extent.freed_order = ++frees_;
   retained_.insert(extent);
   by_age_.push_back(extent);
-  unmerged_.push_back(extent);
+  list_unmerged(extent);
   retained_bytes_ += extent.pages.size();
 }
 
@@ -80,6 +90,7 @@ Extent& ExtentMap::make_clean(Extent& extent) noexcept {
   }
   extent.state = State::clean;
   extent.inherited = false;
+  extent.known_dense = false;
   extent.node = 0;
   // Of equals, the lowest address is used first.
   extent.freed_order = ~std::uint64_t{extent.pages.begin};
@@ -100,13 +111,14 @@ Extent* ExtentMap::split(Extent& extent, Address address) noexcept {
   reshape(extent, {extent.pages.begin, address});
   upper->state = extent.state;
   upper->inherited = extent.inherited;
+  upper->known_dense = extent.known_dense;
   upper->node = extent.node;
   upper->freed_at = extent.freed_at;
   upper->freed_order = extent.freed_order;
   if (upper->is_free()) tree_of(upper->state).insert(*upper);
   if (upper->state == State::retained) {
     by_age_.insert(by_age_.iterator_to(extent), *upper);
-    unmerged_.push_back(*upper);
+    list_unmerged(*upper);
     retained_bytes_ += upper->pages.size();
   }
   return upper;
@@ -123,6 +135,7 @@ Extent* ExtentMap::hold_part(Extent& extent, Range pages) noexcept {
 void ExtentMap::absorb(Extent& survivor, Extent& neighbour) noexcept {
   by_address_.erase(by_address_.iterator_to(neighbour));
   reshape(survivor, survivor.pages.hull(neighbour.pages));
+  survivor.known_dense &= neighbour.known_dense;
   neighbour.~Extent();
   records_.give_back(&neighbour);
 }

@@ -30,6 +30,8 @@ struct Extent {
   State state = State::held;
   // Live when the process forked. The child lacks the pages that verbs had registered.
   bool inherited = false;
+  // Whether its pages were seen to be in memory. Programs often touch little of a block.
+  bool known_dense = false;
   // The NUMA node of the thread that asked for it.
   unsigned node = 0;
   Time freed_at{};
@@ -53,6 +55,10 @@ class ExtentMap {
   Extent* last() noexcept { return by_address_.empty() ? nullptr : &*by_address_.rbegin(); }
   Extent* first() noexcept { return by_address_.empty() ? nullptr : &*by_address_.begin(); }
   Extent* oldest_retained() noexcept { return by_age_.empty() ? nullptr : &by_age_.front(); }
+  Extent* retained_of_unknown_density() noexcept {
+    return unmerged_.empty() || unmerged_.front().known_dense ? nullptr : &unmerged_.front();
+  }
+  void mark_dense(Extent& retained) noexcept;
   // Free extents of one state and node, by falling size. Clean ones are of node 0.
   Extent* largest(Extent::State state, unsigned node) noexcept;
   Extent* next_smaller(Extent& extent) noexcept;
@@ -106,6 +112,7 @@ class ExtentMap {
                           unsigned node) noexcept;
   Extent* before(Extent& extent) noexcept;
   Extent* make(Range pages) noexcept;
+  void list_unmerged(Extent& extent) noexcept;
   void reshape(Extent& extent, Range pages) noexcept;
   SizeTree& tree_of(Extent::State state) noexcept {
     return state == Extent::State::retained ? retained_ : clean_;
@@ -115,6 +122,7 @@ class ExtentMap {
   Tree<&Extent::by_address, AddressOf> by_address_;
   SizeTree retained_, clean_;
   List<&Extent::by_age> by_age_;
+  // Those of unknown density come first.
   List<&Extent::unmerged> unmerged_;
   std::size_t retained_bytes_ = 0;
   std::uint64_t frees_ = 0;

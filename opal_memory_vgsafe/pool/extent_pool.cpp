@@ -13,9 +13,9 @@ using State = Extent::State;
 
 constexpr std::size_t kMiB = std::size_t{1} << 20;
 constexpr std::size_t kLeastGrowth = 4 * kMiB;
-constexpr std::size_t kLeastRelease = kMiB;
+constexpr std::size_t kLeastRelease = kMiB / 4;
 // Live and retained memory together may pass the peak of live memory by this much.
-constexpr std::size_t kLeastSlack = 2 * kMiB;
+constexpr std::size_t kLeastSlack = kMiB;
 constexpr std::size_t kPeakPerSlack = 16;
 // A block is not cut from an extent this many times its size while fresh pages cost nothing: if it
 // lived long, the extent's own buffer would move and be registered again.
@@ -59,7 +59,7 @@ void ExtentPool::disown_parents_pages() noexcept {
 ExtentPool::Block ExtentPool::allocate(std::size_t size, std::size_t alignment,
                                        const Conditions& conditions) noexcept {
   Lock lock = enter();
-  Extent* extent = take_retained(size, alignment, conditions);
+  Extent* extent = take_retained(lock, size, alignment, conditions);
   const bool fresh = extent == nullptr;
   if (fresh) {
     // Releasing comes first, so that the released addresses can serve this request.
@@ -81,13 +81,14 @@ void ExtentPool::set_live(std::size_t size) noexcept {
   if (size > peak()) peak_.store(size, std::memory_order_relaxed);
 }
 
-Extent* ExtentPool::take_retained(std::size_t size, std::size_t alignment,
+Extent* ExtentPool::take_retained(Lock& lock, std::size_t size, std::size_t alignment,
                                   const Conditions& conditions) noexcept {
   Extent* extent = extents_.best_retained(size, alignment, conditions.node);
   if (extent != nullptr && extent->pages.size() == size) [[likely]] {
     extents_.hold(*extent);
     return extent;
   }
+  if (thin_out(lock)) extent = extents_.best_retained(size, alignment, conditions.node);
   if (conditions.spans_nodes && size >= kArraySize) return nullptr;
 
   if (extent == nullptr) {
@@ -265,6 +266,7 @@ void* ExtentPool::reserve(std::size_t size, std::size_t alignment) noexcept {
 
 void ExtentPool::commit(std::size_t size, const Conditions& conditions) noexcept {
   Lock lock = enter();
+  thin_out(lock);
   set_live(live() + size);
   trim(lock, conditions);
 }
@@ -280,6 +282,26 @@ bool ExtentPool::decommit(Range pages) noexcept {
 std::size_t ExtentPool::room_to_retain(std::size_t in_use) const noexcept {
   const std::size_t most_live = std::max(peak(), in_use);
   return most_live - in_use + std::max(most_live / kPeakPerSlack, kLeastSlack);
+}
+
+// A block that was little touched is kept whole only for the next request of its size. Any other
+// use would touch other pages, and in the end all of them. Nor did it raise the peak as its size
+// says.
+bool ExtentPool::thin_out(Lock& lock) noexcept {
+  bool changed = false;
+  while (Extent* extent = extents_.retained_of_unknown_density()) {
+    const Range pages = extent->pages;
+    const Residency found = residency(pages);
+    const std::size_t absent = pages.size() - found.bytes;
+    extents_.mark_dense(*extent);
+    if (absent <= pages.size() / kPeakPerSlack) continue;
+    peak_.store(peak() - std::min(absent, peak() - live()), std::memory_order_relaxed);
+    if (Extent* rest = extents_.hold_part(*extent, {found.end_of_first_run, pages.end})) {
+      release(lock, *rest);
+    }
+    changed = true;
+  }
+  return changed;
 }
 
 bool ExtentPool::trim(const Conditions& conditions) noexcept {

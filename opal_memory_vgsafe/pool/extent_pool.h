@@ -20,7 +20,7 @@ struct Conditions {
 
 // Decides which addresses serve a request, and which free pages go back to the system. Free pages
 // are retained within three bounds: the budget, the idle time, and the most memory that was ever
-// live, so that retention hardly raises the process's peak. Thread-safe. Sizes are whole pages.
+// in use, so that retention hardly raises the process's peak. Thread-safe. Sizes are whole pages.
 class ExtentPool {
  public:
   struct Block {
@@ -65,7 +65,7 @@ class ExtentPool {
   Lock enter() noexcept;
   void disown_parents_pages() noexcept;
 
-  Extent* take_retained(std::size_t size, std::size_t alignment,
+  Extent* take_retained(Lock& lock, std::size_t size, std::size_t alignment,
                         const Conditions& conditions) noexcept;
   Extent* join_free(std::size_t size, std::size_t alignment, const Conditions& conditions) noexcept;
   Extent* take_clean(Lock& lock, std::size_t size, std::size_t alignment) noexcept;
@@ -76,7 +76,8 @@ class ExtentPool {
   void put_back(Lock& lock, Extent& extent, const Conditions& conditions) noexcept;
   bool recurs(std::size_t size) noexcept;
   std::size_t room_to_retain(std::size_t in_use) const noexcept;
-  // These two drop the lock while the system works.
+  // These three drop the lock while the system works.
+  bool thin_out(Lock& lock) noexcept;
   bool trim(Lock& lock, const Conditions& conditions, std::size_t soon_live = 0) noexcept;
   void release(Lock& lock, Extent& extent) noexcept;
 

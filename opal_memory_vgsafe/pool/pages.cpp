@@ -13,21 +13,6 @@ namespace {
 
 constexpr std::size_t kWorthASystemCall = std::size_t{1} << 20;
 
-// The end of the first run of pages that are in memory.
-Address end_of_resident(Range pages) noexcept {
-  const SavedErrno saved;
-  std::array<unsigned char, 1024> resident{};
-  Address at = pages.begin;
-  while (at != pages.end) {
-    const std::size_t count = std::min(resident.size(), (pages.end - at) / page_size());
-    if (mincore(reinterpret_cast<void*>(at), count * page_size(), resident.data()) != 0) break;
-    for (std::size_t page = 0; page < count; ++page, at += page_size()) {
-      if ((resident[page] & 1) == 0) return at;
-    }
-  }
-  return at;
-}
-
 bool is_zero(Address page) noexcept {
   const auto* bytes = reinterpret_cast<const char*>(page);
   return bytes[0] == 0 && std::memcmp(bytes, bytes + 1, page_size() - 1) == 0;
@@ -45,6 +30,22 @@ void for_each_written_run(Range pages, Visit visit) noexcept {
 
 }  // namespace
 
+Residency residency(Range pages) noexcept {
+  const SavedErrno saved;
+  std::array<unsigned char, 1024> resident{};
+  Residency found{pages.begin, 0};
+  for (Address at = pages.begin; at != pages.end;) {
+    const std::size_t count = std::min(resident.size(), (pages.end - at) / page_size());
+    if (mincore(reinterpret_cast<void*>(at), count * page_size(), resident.data()) != 0) break;
+    for (std::size_t page = 0; page < count; ++page, at += page_size()) {
+      if ((resident[page] & 1) == 0) continue;
+      found.bytes += page_size();
+      if (found.end_of_first_run == at) found.end_of_first_run += page_size();
+    }
+  }
+  return found;
+}
+
 // Locked pages cannot be discarded, but can be replaced.
 bool empty_pages(Range pages, bool afresh) noexcept {
   const SavedErrno saved;
@@ -54,7 +55,7 @@ bool empty_pages(Range pages, bool afresh) noexcept {
 void zero_pages(Range pages) noexcept {
   const auto zero = [](Range run) { std::memset(run.data(), 0, run.size()); };
   if (pages.size() < kWorthASystemCall) return zero(pages);
-  const Range absent{end_of_resident(pages), pages.end};
+  const Range absent{residency(pages).end_of_first_run, pages.end};
   if (!absent.empty() && empty_pages(absent, false)) pages.end = absent.begin;
   for_each_written_run(pages, zero);
 }

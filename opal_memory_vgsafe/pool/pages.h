@@ -5,6 +5,13 @@
 
 namespace vgsafe::pool {
 
+// What is in memory.
+struct Residency {
+  Address end_of_first_run;
+  std::size_t bytes;
+};
+Residency residency(Range pages) noexcept;
+
 // Gives pages back to the system, after which they read as zeros. `afresh` also mends holes.
 [[nodiscard]] bool empty_pages(Range pages, bool afresh) noexcept;
 

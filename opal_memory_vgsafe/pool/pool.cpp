@@ -40,6 +40,13 @@ constinit Parameter idle_milliseconds{{
     .initial = 10'000,
     .most = 1'000'000'000,
 }};
+constinit Parameter first_touch{{
+    .name = "pool_first_touch",
+    .help = "Whether a process that spans NUMA nodes reuses less memory, so that first touch places "
+            "its arrays",
+    .kind = Parameter::Kind::flag,
+    .initial = 1,
+}};
 
 constinit std::atomic<const Tenant*> tenant{nullptr};
 
@@ -58,12 +65,13 @@ class Process {
   Conditions conditions() noexcept {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    const bool spans_nodes = spans_nodes_ && first_touch.on();
     return {
         .now = Time{now.tv_sec * 1000 + now.tv_nsec / 1'000'000},
         .idle_time = Time{idle_milliseconds.value()},
         .budget = budget.value() == Parameter::kWord ? automatic_budget() : budget.value(),
-        .spans_nodes = spans_nodes_,
-        .node = spans_nodes_ ? current_numa_node() : 0,
+        .spans_nodes = spans_nodes,
+        .node = spans_nodes ? current_numa_node() : 0,
     };
   }
 
@@ -187,7 +195,7 @@ void release_idle() noexcept {
 bool release_all() noexcept { return process().extents.trim(Conditions{}); }
 
 std::span<Parameter* const> parameters() noexcept {
-  static constexpr std::array all{&budget, &idle_milliseconds};
+  static constexpr std::array all{&budget, &idle_milliseconds, &first_touch};
   return all;
 }
 

@@ -3,6 +3,7 @@
 #include "pool/pool.h"
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -27,6 +28,9 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr std::size_t kMiB = std::size_t{1} << 20;
+
+// The cases count single pages.
+const int kNoHugePages = prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 
 std::size_t resident(const void* block, std::size_t size) {
   std::vector<unsigned char> pages(size / page_size());
@@ -158,6 +162,24 @@ BOOST_FIXTURE_TEST_CASE(retention_hardly_raises_the_peak, Pool) {
   }
 }
 
+BOOST_FIXTURE_TEST_CASE(sparsely_used_blocks_do_not_add_up, Pool) {
+  for (std::size_t round = 0; round < 8; ++round) {
+    void* block = extents.allocate((64 - round) * kMiB, page_size(), conditions).data;
+    std::memset(static_cast<char*>(block) + (2 + 6 * round) * kMiB, 1, 4 * kMiB);
+    const Range space = owned_space::extent();
+    BOOST_TEST(resident(space.data(), space.size()) == 4 * kMiB);
+    free(block);
+  }
+}
+
+BOOST_FIXTURE_TEST_CASE(the_used_start_of_an_oversized_buffer_is_kept, Pool) {
+  for (std::size_t round = 0; round < 8; ++round) {
+    void* block = extents.allocate((64 - round / 2) * kMiB, page_size(), conditions).data;
+    BOOST_TEST(resident(block, 4 * kMiB) == (round == 0 ? 0 : 4 * kMiB));
+    free(std::memset(block, 1, 4 * kMiB));
+  }
+}
+
 BOOST_FIXTURE_TEST_CASE(a_hot_block_does_not_keep_its_cold_neighbour, Pool) {
   char* cold = touched(8 * kMiB);
   char* hot = touched(kMiB);
@@ -269,13 +291,14 @@ BOOST_FIXTURE_TEST_CASE(random_use_never_overlaps_or_loses_pages, Pool) {
   std::mt19937 random{7};
   std::map<Address, std::size_t> live;
   std::size_t live_bytes = 0;
+  std::size_t most_live = 0;
   conditions.budget = 16 * kMiB;
   const auto claim = [&](void* block, std::size_t size) {
     const auto at = live.insert_or_assign(reinterpret_cast<Address>(block), size).first;
     BOOST_REQUIRE(std::next(at) == live.end() || at->first + size <= std::next(at)->first);
     BOOST_REQUIRE(at == live.begin() || std::prev(at)->first + std::prev(at)->second <= at->first);
     static_cast<char*>(block)[0] = static_cast<char*>(block)[size - 1] = 1;
-    live_bytes += size;
+    most_live = std::max(most_live, live_bytes += size);
   };
   for (int step = 0; step < 100'000; ++step) {
     conditions.now += pool::Time{random() % 50};
@@ -307,7 +330,7 @@ BOOST_FIXTURE_TEST_CASE(random_use_never_overlaps_or_loses_pages, Pool) {
   for (const auto& block : live) free(reinterpret_cast<void*>(block.first));
   extents.trim({});
   const Range space = owned_space::extent();
-  BOOST_TEST(space.size() <= 2 * extents.peak());
+  BOOST_TEST(space.size() <= 3 * most_live);
   BOOST_TEST(extents.allocate(space.size(), page_size(), conditions).data == space.data());
 }
 
