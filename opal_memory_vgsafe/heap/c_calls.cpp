@@ -81,7 +81,10 @@ VGSAFE_EXPORT void* pvalloc(std::size_t size) noexcept {
 // address, so this has to end in a jump, which POWER's calling convention does not allow.
 #ifndef __powerpc__
 VGSAFE_EXPORT void* dlopen(const char* file, int mode) noexcept {
-  if (heap::serving() && (mode & RTLD_DEEPBIND) != 0) heap::stand_aside();
+  if (heap::serving() && (mode & RTLD_DEEPBIND) != 0) {
+    heap::malloc_trim(0);
+    heap::stand_aside();
+  }
   return heap::next.dlopen(file, mode);
 }
 #endif

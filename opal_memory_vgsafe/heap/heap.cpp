@@ -138,6 +138,8 @@ void free(void* block) noexcept {
     return next.free(block);
   }
   if (!pool::deallocate(block)) pool::refuse("free", block);
+  // A heap that has stood aside would neither reuse the block nor see it go idle.
+  if (!serving()) pool::release_all();
 }
 
 void* realloc(void* block, std::size_t size) noexcept {

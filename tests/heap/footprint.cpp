@@ -1,6 +1,7 @@
 // What the heap keeps in memory.
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include <chrono>
@@ -130,6 +131,7 @@ void mapping_in_the_way() {
 }  // namespace
 
 int main(int argc, char** argv) {
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   return run_cases(argc, argv,
                    {{"phases", phases},
                     {"trim", trim},

@@ -76,7 +76,7 @@ def test_only_the_allocation_calls_are_exported():
         memalign posix_memalign pvalloc realloc reallocarray valloc""".split())
 
 
-RIVALS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+RIVALS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so"]
 
 
 @pytest.mark.parametrize("rival", RIVALS)
