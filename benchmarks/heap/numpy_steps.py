@@ -3,7 +3,7 @@
 import hashlib
 
 import numpy as np
-from mpi4py import MPI  # type: ignore
+from mpi4py import MPI
 
 world = MPI.COMM_WORLD
 digest = hashlib.sha256()

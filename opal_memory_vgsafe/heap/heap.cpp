@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "heap/large_blocks.h"
 #include "heap/other_allocators.h"
 #include "heap/small_blocks.h"
 #include "os/owned_space.h"
@@ -65,31 +66,12 @@ bool is_large(std::size_t size) noexcept {
   return size >= thread.large;
 }
 
-std::size_t large_size(const char* call, const void* block) noexcept {
-  const std::size_t size = pool::size_of(block);
-  if (size == 0) pool::refuse(call, block);
-  return size;
-}
-
 void* copy_to_new_block(void* block, std::size_t old_size, std::size_t size) noexcept {
   void* moved = heap::malloc(size);
   if (moved == nullptr) return size <= old_size ? block : nullptr;
   std::memcpy(moved, block, std::min(size, old_size));
   heap::free(block);
   return moved;
-}
-
-void* reallocate_large(void* block, std::size_t size) noexcept {
-  const std::size_t old_size = large_size("realloc", block);
-  if (serving() && size >= kLargeInFirstThread) {
-    // A block that moves gains a quarter at least, so that growing in small steps takes linear
-    // time.
-    const std::size_t margin = old_size / 4;
-    if ((size <= old_size && size >= old_size - margin) || pool::resize(block, size)) return block;
-    if (size <= old_size) return block;
-    if (void* moved = pool::move(block, std::max(size, old_size + margin))) return moved;
-  }
-  return copy_to_new_block(block, old_size, size);
 }
 
 }  // namespace
@@ -111,7 +93,7 @@ void stand_aside() noexcept {
 void* malloc(std::size_t size) noexcept {
   if (serving()) {
     if (!is_large(size)) return jemalloc_malloc(padded(size));
-    if (void* block = pool::allocate(size, 1)) return block;
+    if (void* block = large_blocks::allocate(size, 1)) return block;
   }
   return next.malloc(size);
 }
@@ -120,14 +102,14 @@ void* calloc(std::size_t count, std::size_t size) noexcept {
   std::size_t total = 0;
   if (serving() && !__builtin_mul_overflow(count, size, &total)) {
     if (!is_large(total)) return jemalloc_calloc(1, padded(total));
-    if (void* block = pool::allocate_zeroed(total)) return block;
+    if (void* block = large_blocks::allocate_zeroed(total)) return block;
   }
   return next.calloc(count, size);
 }
 
 void* try_aligned(std::size_t alignment, std::size_t size) noexcept {
   if (!serving() || !std::has_single_bit(alignment)) return nullptr;
-  if (is_large(std::max(size, alignment))) return pool::allocate(size, alignment);
+  if (is_large(std::max(size, alignment))) return large_blocks::allocate(size, alignment);
   return jemalloc_memalign(padded(alignment), padded(size));
 }
 
@@ -137,7 +119,7 @@ void free(void* block) noexcept {
     serving();
     return next.free(block);
   }
-  if (!pool::deallocate(block)) pool::refuse("free", block);
+  large_blocks::deallocate(block);
   // A heap that has stood aside would neither reuse the block nor see it go idle.
   if (!serving()) pool::release_all();
 }
@@ -153,7 +135,12 @@ void* realloc(void* block, std::size_t size) noexcept {
     heap::free(block);
     return nullptr;
   }
-  if (!small) return reallocate_large(block, size);
+  if (!small) {
+    void* resized =
+        serving() && size >= kLargeInFirstThread ? large_blocks::reallocate(block, size) : nullptr;
+    if (resized != nullptr) return resized;
+    return copy_to_new_block(block, large_blocks::size_of("realloc", block), size);
+  }
   if (serving() && !is_large(size)) return jemalloc_realloc(block, padded(size));
   return copy_to_new_block(block, jemalloc_malloc_usable_size(block), size);
 }
@@ -161,7 +148,7 @@ void* realloc(void* block, std::size_t size) noexcept {
 std::size_t malloc_usable_size(void* block) noexcept {
   if (block == nullptr) return 0;
   if (small_blocks::contains(block)) return jemalloc_malloc_usable_size(block);
-  if (owned_space::contains(block)) return large_size("malloc_usable_size", block);
+  if (owned_space::contains(block)) return large_blocks::size_of("malloc_usable_size", block);
   serving();
   return next.malloc_usable_size(block);
 }

@@ -4,6 +4,7 @@ endif
 libvgsafe_malloc_la_SOURCES = \
   %D%/c_calls.cpp \
   %D%/heap.cpp %D%/heap.h \
+  %D%/large_blocks.cpp %D%/large_blocks.h \
   %D%/operators.cpp \
   %D%/other_allocators.cpp %D%/other_allocators.h \
   %D%/small_blocks.cpp %D%/small_blocks.h

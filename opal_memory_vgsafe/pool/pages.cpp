@@ -56,7 +56,7 @@ void zero_pages(Range pages) noexcept {
   const auto zero = [](Range run) { std::memset(run.data(), 0, run.size()); };
   if (pages.size() < kWorthASystemCall) return zero(pages);
   const Range absent{residency(pages).end_of_first_run, pages.end};
-  if (!absent.empty() && empty_pages(absent, false)) pages.end = absent.begin;
+  if (absent.size() > page_size() && empty_pages(absent, false)) pages.end = absent.begin;
   for_each_written_run(pages, zero);
 }
 

@@ -42,8 +42,9 @@ constinit Parameter idle_milliseconds{{
 }};
 constinit Parameter first_touch{{
     .name = "pool_first_touch",
-    .help = "Whether a process that spans NUMA nodes reuses less memory, so that first touch places "
-            "its arrays",
+    .help =
+        "Whether a process that spans NUMA nodes reuses less memory, so that first touch places "
+        "its arrays",
     .kind = Parameter::Kind::flag,
     .initial = 1,
 }};

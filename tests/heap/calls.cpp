@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <atomic>
+#include <bitset>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -60,6 +61,14 @@ void family() {
   free(use(strdup("made inside glibc"), 1));
   free(nullptr);
   malloc_trim(0);
+}
+
+void staggering() {
+  std::bitset<64> cache_sets;
+  for (int array = 0; array < 20; ++array) {
+    cache_sets.set(reinterpret_cast<std::uintptr_t>(malloc(kMiB)) / 64 % 64);
+  }
+  CHECK(cache_sets.count() >= 5);
 }
 
 void operators() {
@@ -223,6 +232,7 @@ int main(int argc, char** argv) {
   return run_cases(argc, argv,
                    {{"family", family},
                     {"operators", operators},
+                    {"staggering", staggering},
                     {"resizing", resizing},
                     {"failures", failures},
                     {"foreign", foreign},

@@ -24,7 +24,7 @@ def calls():
 
 
 @pytest.mark.parametrize(
-    "case", [*EVERY_CALL, "failures", "foreign", "deep_binding", "threads_and_forks", "whole_life"])
+    "case", [*EVERY_CALL, "staggering", "failures", "foreign", "deep_binding", "threads_and_forks", "whole_life"])
 def test_preloaded(case):
     assert run([calls(), case], env=PRELOAD).stderr == ""
 
