@@ -110,6 +110,14 @@ static void session(void) {
   end_session(&only);
 }
 
+/* For pml ucx, which can make no communicator in a session. */
+static void idle_session(void) {
+  MPI_Session only;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &only);
+  MPI_Free_mem(allocate());
+  MPI_Session_finalize(&only);
+}
+
 static void session_outlives_world(void) {
   MPI_Init(NULL, NULL);
   Session later = start_session();
@@ -130,6 +138,8 @@ int main(int argc, char** argv) {
   for (int index = 1; index < argc; ++index) {
     if (strcmp(argv[index], "session") == 0) {
       session();
+    } else if (strcmp(argv[index], "idle_session") == 0) {
+      idle_session();
     } else if (strcmp(argv[index], "session_outlives_world") == 0) {
       session_outlives_world();
     } else {

@@ -17,9 +17,9 @@ def job(*options, cases):
     return mpirun(*options, program("site/mpi4.c"), *cases)
 
 
-@pytest.mark.parametrize("transport", [SHARED_MEMORY, UCX], ids=["ob1", "ucx"])
-def test_each_of_two_sessions_has_vgsafe(transport):
-    result = job(*transport, *STATS, cases=["session", "session"])
+@pytest.mark.parametrize("transport, case", [(SHARED_MEMORY, "session"), (UCX, "idle_session")], ids=["ob1", "ucx"])
+def test_each_of_two_sessions_has_vgsafe(transport, case):
+    result = job(*transport, *STATS, cases=[case, case])
     assert sorted(re.findall(r": rank (\d):", result.stderr)) == ["0", "0", "1", "1"]
     assert result.stderr.count("\n") == 4
 
