@@ -8,7 +8,7 @@ from harness import BUILD, run
 @functools.cache
 def words(variable):
     """The words of one of the Makefile's variables."""
-    return tuple(run(["make", "--silent", "-C", BUILD, f"print-{variable}"]).stdout.split())
+    return tuple(run(["make", "--silent", "--old-file=Makefile", "-C", BUILD, f"print-{variable}"]).stdout.split())
 
 
 def internal_flags():
