@@ -62,8 +62,11 @@ std::vector<std::pair<const char*, std::string>> plugin_search_variables() {
       put_first(install().plugins, current.empty() ? "SYSTEM_DEFAULT:USER_DEFAULT" : current)}};
   // Unless PMIx has a path of its own, 5.0's mpirun hands it this one, and it warns of every
   // plugin.
+  // ":" names no folder; an empty value makes mpirun crash when it starts another node.
   constexpr const char* kPmixPath = "PMIX_MCA_mca_base_component_path";
-  if (install().openmpi_version[0] != '4') variables.emplace_back(kPmixPath, variable(kPmixPath));
+  if (install().openmpi_version[0] != '4') {
+    variables.emplace_back(kPmixPath, variable(kPmixPath).empty() ? ":" : variable(kPmixPath));
+  }
   return variables;
 }
 

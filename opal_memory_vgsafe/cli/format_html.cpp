@@ -151,9 +151,7 @@ object heap_data(const Report& report) {
 }  // namespace
 
 std::string as_html(const Report& report) {
-  std::string summary = report.summary();
-  summary[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(summary[0])));
-  const object page{{"summary", summary},
+  const object page{{"summary", capitalised(report.summary())},
                     {"outcome", report.outcome()},
                     {"command", report.command},
                     {"tool", report.tool},

@@ -136,7 +136,7 @@ Problem& ProblemSet::add(const Sighting& sighting) {
   if (is_new || family.severity < problem.severity) {
     place->second.file = sighting.file;
     problem.kind = printable(sighting.kind);
-    problem.message = printable(sighting.message);
+    problem.message = capitalised(printable(sighting.message));
     problem.severity = family.severity;
     problem.stack = Stack(sighting.stack.begin(), sighting.stack.end());
     problem.details = sighting.details();

@@ -58,6 +58,11 @@ std::string percent_decode(std::string_view text);
 // A digest that is the same in every release and on every machine.
 std::string stable_hash(std::string_view text);
 
+inline std::string capitalised(std::string text) {
+  if (!text.empty() && text[0] >= 'a' && text[0] <= 'z') text[0] -= 'a' - 'A';
+  return text;
+}
+
 std::string with_commas(std::uint64_t number);
 // "1 rank", "1,000 ranks"
 std::string counted(std::uint64_t number, std::string_view noun);

@@ -68,8 +68,7 @@ std::vector<Detail> read_details(pugi::xml_node error) {
       if (details.empty() || !details.back().stack.empty()) details.emplace_back();
       details.back().stack = read_stack(node);
     } else if (!node.child("stack").empty()) {  // DRD's, such as <allocation_context>
-      std::string title = printable(replace_all(name, "_", " "));
-      title[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(title[0])));
+      const std::string title = capitalised(printable(replace_all(name, "_", " ")));
       details.push_back({title, read_stack(node.child("stack"))});
     }
   }
@@ -187,7 +186,10 @@ class Reader {
     const bool has_origin = found && contains(remark, "note on");
     if (found) {
       sighting.kind = found->kind;
-      sighting.message = found->words;
+      // Those words follow the name of the buffer, and do not stand alone.
+      sighting.message = found->kind == "recv-access"
+                             ? "a receive buffer was used before its operation completed"
+                             : found->words;
       sighting.details = [=] { return read_mpi_details(error, has_origin); };
     }
     if (has_origin && found->kind.ends_with("-leak")) {

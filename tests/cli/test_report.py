@@ -160,8 +160,8 @@ def test_vgsafes_own_errors_go_by_their_names(tmp_path):
         mpi_error("comm-leak", 90, 7),
     ])
     assert [(p["kind"], p["message"], p["line"]) for p in found] == [
-        ("send-modified", "plain words", 20), ("send-modified", "plain words", 20),
-        ("comm-leak", "plain words", 7),
+        ("send-modified", "Plain words", 20), ("send-modified", "Plain words", 20),
+        ("comm-leak", "Plain words", 7),
     ]
     assert "note on" not in vgsafe("report", "-v", tmp_path, status=PROBLEMS).stdout
 

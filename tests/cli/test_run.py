@@ -112,6 +112,14 @@ def test_a_script_does_not_hide_that_its_program_was_killed(run, tmp_path):
     assert "Segmentation fault" in failures(run(wrapper, ranks=1, status=FAILED))["0"]["message"]
 
 
+def test_mpi_errors_go_by_their_names_at_the_users_line(run):
+    result = run(harness.program("cli/misuse.c"), ranks=1, status=PROBLEMS)
+    kinds = ["alloc-mismatch", "comm-leak", "recv-access", "send-modified"]
+    found = sorted((p["kind"], p["source"].split("// ")[-1]) for p in result.report["problems"])
+    assert found == list(zip(kinds, kinds))
+    assert "vgsafe[" not in result.stderr
+
+
 def test_a_forked_childs_errors_count_and_its_exec_is_no_failure(run):
     result = run(job(), "fork", ranks=1, status=PROBLEMS)
     assert places(result) == [("InvalidWrite", line_of("overflow"), "0")]
@@ -123,7 +131,14 @@ def test_spawned_ranks_are_checked_and_kept_apart(run):
     assert (problem["ranks"], problem["spawned"]) == ("", {"1": "0"})
 
 
+def mpirun_takes_several_programs():
+    """That of Debian's Open MPI 5.0.7 crashes on them."""
+    return harness.run("mpirun -n 1 true : -n 1 true".split(), check=False).returncode == 0
+
+
 def test_several_programs_make_one_job(run):
+    if not mpirun_takes_several_programs():
+        pytest.skip("plain mpirun fails on `a : b`")
     result = run(*NATIVE, job(), ":", "-n", 2, job(), ranks=1)
     assert result.report["ranks"] == "0-2"
 
@@ -132,9 +147,11 @@ def test_ranks_on_another_node_get_all_they_need(run, tmp_path):
     """The remote shell is a script that runs the command here, in an empty environment."""
     shell = script(tmp_path / "remote", 'shift; cd /; exec env -i PATH=/usr/bin:/bin HOME=/ sh -c "$*"')
     show = script(tmp_path / "show", 'echo "$OMPI_MCA_memory $OMPI_MCA_mca_base_component_path"')
-    result = run(*NATIVE, "-o", AWKWARD, "--host", "127.0.0.2:2", "--mca", "plm_rsh_agent", shell,
-                 show, ":", "-n", 1, "--host", "127.0.0.2:2", show, ranks=1,
-                 env={"PRTE_MCA_plm_ssh_agent": shell})
+    node = ["--host", "127.0.0.2:2"]
+    # Only the agent reaches the second program.
+    second = [":", "-n", 1, *node, show] if mpirun_takes_several_programs() else []
+    result = run(*NATIVE, "-o", AWKWARD, *node, show, *second, ranks=1 if second else 2,
+                 env={"OMPI_MCA_plm_rsh_agent": shell, "PRTE_MCA_plm_ssh_agent": shell})
     assert result.report["ranks"] == "0-1"
     assert result.stdout.count(f"vgsafe {harness.PREFIX}/lib/") == 2
 
