@@ -9,6 +9,7 @@ import sample
 
 PROGRAM = sample.BUILD / "benchmarks/valgrind/message_cost"
 VGSAFE = ["--mca", "memory", "vgsafe"]
+STOCK = ["--mca", "memory", "^vgsafe"]
 MEMCHECK = ["valgrind", "-q"]
 ADDED = "added to a message under Memcheck"
 
@@ -27,15 +28,15 @@ def main() -> None:
     if mpiwrap is None:
         sample.skip(ADDED, "libmpiwrap is missing: install the package valgrind-mpi")
     for _ in range(sample.repeats()):
-        for who, launch in {"stock": [], "vgsafe": VGSAFE}.items():
+        for who, launch in {"stock": STOCK, "vgsafe": VGSAFE}.items():
             for case, value in costs(*launch).items():
                 sample.sample("message without Valgrind", case, who, value, "ns")
-        stock = costs(*MEMCHECK, pending=True)
+        stock = costs(*STOCK, *MEMCHECK, pending=True)
         checked = {"vgsafe": costs(*VGSAFE, *MEMCHECK, pending=True)}
         if mpiwrap is not None:
             # It does not name the library that it needs, and Debian's valgrind is a shell script.
             preload = f"LD_PRELOAD={mpiwrap}:libmpi.so"
-            checked["libmpiwrap"] = costs("-x", preload, "-x", "MPIWRAP_DEBUG=quiet", *MEMCHECK)
+            checked["libmpiwrap"] = costs(*STOCK, "-x", preload, "-x", "MPIWRAP_DEBUG=quiet", *MEMCHECK)
         for who, values in checked.items():
             for case, value in values.items():
                 if not case.endswith("pending"):

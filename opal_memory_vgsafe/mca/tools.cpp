@@ -21,6 +21,7 @@ extern "C" {
 #include "mca/transports_interpose.h"
 #include "mpicheck/host.h"
 #include "os/message.h"
+#include "valgrind/heap_blocks.h"
 #include "valgrind/leak_sanitizer.h"
 #include "valgrind/suppressions.h"
 #include "valgrind/tool.h"
@@ -97,6 +98,20 @@ void listen_to_sends(void (*listener)()) {
   transports::interpose<&mca_pml_base_module_t::pml_isend>(mca_pml, tell_first);
 }
 
+// A transport registers its own buffers past the cache, and a card then writes messages into them
+// unseen. Their headers would make counts and statuses undefined.
+void define_transport_buffers(void* created) {
+  auto& cache = *static_cast<mca_rcache_base_module_t*>(created);
+  static const auto first_kind = cache.rcache_register;
+  if (cache.rcache_register != first_kind) return;
+  transports::interpose<&mca_rcache_base_module_t::rcache_register>(
+      cache,
+      [](auto pin, auto* module, void* start, std::size_t size, std::uint32_t flags, auto... rest) {
+        if ((flags & MCA_RCACHE_FLAGS_CACHE_BYPASS) != 0) valgrind::make_defined(start, size);
+        return pin(module, start, size, flags, rest...);
+      });
+}
+
 // They lie in the folder vgsafe/ beside the core library, wherever the install has been moved.
 std::string wrappers_path() {
   using valgrind::Tool;
@@ -115,6 +130,7 @@ void attach_wrappers(mpicheck::CheckSet checks) {
           .obeys_pcontrol = pcontrol.on(),
           .lay_out = lay_out,
           .listen_to_sends = listen_to_sends,
+          .cache_created = define_transport_buffers,
           .calls_are_concurrent = [] { return static_cast<bool>(opal_using_threads()); },
           .has_closed = [] { return closed; }};
   void* library = dlopen(wrappers_path().c_str(), RTLD_NOW);

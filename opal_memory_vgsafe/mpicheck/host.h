@@ -28,6 +28,8 @@ struct Host {
   bool (*lay_out)(MPI_Datatype type, Layout& layout);
   // Has `listener` called before each message that the library sends for itself; null ends that.
   void (*listen_to_sends)(void (*listener)());
+  // With each registration cache that a transport makes.
+  void (*cache_created)(void* cache);
   bool (*calls_are_concurrent)();
   // True once the last of MPI_Finalize and MPI_Session_finalize has shut the library down.
   bool (*has_closed)();

@@ -91,6 +91,16 @@ VGSAFE_MPI_WRAPPER(ompi_osc_base_select)
   return result;
 }
 
+// libopen-pal.so*
+extern "C" VGSAFE_EXPORT void* I_WRAP_SONAME_FNNAME_ZU(
+    libopenZhpalZdsoZa, mca_rcache_base_module_create)(Word name, Word data, Word resources) {
+  VGSAFE_FIND_ORIGINAL;
+  void* cache = nullptr;
+  CALL_FN_W_WWW(cache, original, name, data, resources);
+  if (cache != nullptr && checker != nullptr) checker->host.cache_created(cache);
+  return cache;
+}
+
 void AllocatesMemory::before(Call& call) {
   const auto size = call.get<MPI_Aint>(0);
   auto* info = call.get<MPI_Info>(1);

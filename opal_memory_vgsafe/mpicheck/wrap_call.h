@@ -22,13 +22,12 @@ int rget_accumulate(const Arguments& arguments);
 
 #define VGSAFE_TAKE(into, index) \
   if constexpr ((index) < kSignature.arity) (into)[index] = a##index;
+// clang-format off
 #define VGSAFE_TAKE_ARGUMENTS(a)                                                            \
-  VGSAFE_TAKE(a, 0)                                                                         \
-  VGSAFE_TAKE(a, 1)                                                                         \
-  VGSAFE_TAKE(a, 2)                                                                         \
-  VGSAFE_TAKE(a, 3)                                                                         \
-  VGSAFE_TAKE(a, 4) VGSAFE_TAKE(a, 5) VGSAFE_TAKE(a, 6) VGSAFE_TAKE(a, 7) VGSAFE_TAKE(a, 8) \
-      VGSAFE_TAKE(a, 9) VGSAFE_TAKE(a, 10) VGSAFE_TAKE(a, 11) VGSAFE_TAKE(a, 12)
+  VGSAFE_TAKE(a, 0) VGSAFE_TAKE(a, 1) VGSAFE_TAKE(a, 2) VGSAFE_TAKE(a, 3) VGSAFE_TAKE(a, 4) \
+  VGSAFE_TAKE(a, 5) VGSAFE_TAKE(a, 6) VGSAFE_TAKE(a, 7) VGSAFE_TAKE(a, 8) VGSAFE_TAKE(a, 9) \
+  VGSAFE_TAKE(a, 10) VGSAFE_TAKE(a, 11) VGSAFE_TAKE(a, 12)
+// clang-format on
 
 #define VGSAFE_RUN_STEPS                                                                     \
   if (call.steps != nullptr) {                                                               \

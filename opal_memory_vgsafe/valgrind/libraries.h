@@ -18,8 +18,6 @@ enum class Owner : char {
 struct Library {
   const char* pattern;
   Owner owner;
-  // It handles bytes that a peer or a network card wrote.
-  bool moves_data = false;
 };
 
 VGSAFE_EXPORT std::span<const Library> known_libraries() noexcept;

@@ -115,8 +115,6 @@ void add_leak_rules(Rules& rules) {
 // Libraries send padding and branch on what a network card wrote. The user's buffers are checked
 // where they enter the library.
 void add_definedness_rules(Rules& rules) {
-  const Lines data_movers =
-      frames_in_libraries([](const Library& library) { return library.moves_data; });
   Lines outputs{"write(buf)\n", "pwrite64(buf)\n", "socketcall.sendto(msg)\n", "sendto(msg)\n"};
   // Valgrind's versions name the pieces of a vector in different ways.
   for (const std::string piece : {"...", "0", "1", "2", "3"}) {
@@ -130,7 +128,6 @@ void add_definedness_rules(Rules& rules) {
                       frame_in("libuct_*.so*"), frame_in("libfabric.so*"), "fun:mca_*\n",
                       "fun:ADIOI_*\n"};
   rules.add("padding", {{"Memcheck:Param\n"}, outputs, libc_frames(1, 3), writers});
-  const Lines branches{"Memcheck:Cond\n", "Memcheck:Value8\n"};
   rules.add("reduction",
             {{"Memcheck:Cond\n"},
              {frame_in("libmpi.so*"), frame_in("mca_op_*.so")},

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SHARED_MEMORY, SOURCE, mpirun
+from harness import SHARED_MEMORY, SOURCE
 from valgrind.memcheck import check, new_folder
 
 pytestmark = pytest.mark.full
@@ -24,9 +24,20 @@ def reports(*command, **options):
 
 
 def test_netpipe():
-    # It never frees its buffer. With -a it also sends from the buffer of a receive that it has posted.
+    # With -a it sends from the buffer of a receive that it has posted.
     _, found = reports("NPopenmpi", "-n", 2, "-p", 0, "-u", 1 << 17, "-a")
     assert found == {("recv-access", "NPopenmpi")}
+
+
+def test_hpc_challenge():
+    folder = new_folder()
+    settings = (SOURCE / "tests/plugin/hpccinf.txt").read_text()
+    (folder / "hpccinf.txt").write_text(settings.replace("1000 ", "100 ").replace("64       NB", "16 NB"))
+    _, found = reports("hpcc", cwd=folder)
+    assert "Success=1" in (folder / "hpccoutf.txt").read_text()
+    # The latency test sets only the first and last byte of its messages, RandomAccess sends whole
+    # buckets that are partly filled, and one file is never closed.
+    assert found == {("send-uninit", "hpcc"), ("Leak_StillReachable", "hpcc")}
 
 
 def test_lammps():

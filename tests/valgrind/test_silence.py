@@ -1,8 +1,5 @@
 """Correct programs get no report of any kind, and exactly what they receive becomes defined."""
 
-import shutil
-from pathlib import Path
-
 import pytest
 
 import soft_roce
