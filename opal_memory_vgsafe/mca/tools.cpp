@@ -70,7 +70,7 @@ bool lay_out(MPI_Datatype type, mpicheck::Layout& layout) {
   if (ompi_datatype_is_committed(type) == 0) return false;
   layout.extent = type->super.ub - type->super.lb;
   layout.may_hold_long_double = type->super.align >= alignof(long double);
-  opal_convertor_t* convertor = opal_convertor_create(opal_local_arch, 0);
+  opal_convertor_t* convertor = opal_convertor_create(static_cast<int>(opal_local_arch), 0);
   opal_convertor_prepare_for_send(convertor, &type->super, 1, nullptr);
   for (int done = type->super.size == 0 ? 1 : 0; done == 0;) {
     std::array<iovec, 64> pieces;
