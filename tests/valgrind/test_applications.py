@@ -58,6 +58,6 @@ def test_scalapack():
     result, _ = reports(next(Path("/usr/lib").glob("*/scalapack/openmpi-tests/xdlu")), cwd=folder)
     assert " 0 tests completed and failed" in result.stdout
     # BI_TreeComb posts the receive of the result, and then sends its own part from that buffer.
-    # pdlacon branches on a variable that only some ranks set, as it does without vgsafe.
+    # pdlacon branches on a local of pdgerfs that was never set, as it does without vgsafe.
     own = {("recv-access", "BI_TreeComb"), ("UninitCondition", "pdlacon_")}
     assert [e for e in result.errors if not own & {(e.kind, f.function) for f in e.stacks[0][:3]}] == []
