@@ -83,6 +83,8 @@ def pinned_buffers() -> None:
     compare(work, "buffers", ours + peers, fixed([256 * MIB], [1]), "µs")
     # The peers would hold 8 GiB more.
     compare(work, "buffers", ours, fixed([256 * MIB], [8]), "µs")
+    # In a process of their own, or the kept buffers would raise the pool's peak, and so what it retains.
+    ours[0] = Contender("kept buffer", {"APART": "1"}, "pinned kept")
     for live in (1, 8):
         compare(work, "buffers", ours + peers, {f"64 KiB to 8 MiB, {live} live": f"{live} {64 * KIB} {8 * MIB}"}, "µs")
 

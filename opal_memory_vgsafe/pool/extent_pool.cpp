@@ -17,6 +17,10 @@ constexpr std::size_t kLeastRelease = kMiB / 4;
 // Live and retained memory together may pass the peak of live memory by this much.
 constexpr std::size_t kLeastSlack = kMiB;
 constexpr std::size_t kPeakPerSlack = 16;
+// Buffers of ever-changing sizes leave gaps. Each time that costs a release, the slack gains a
+// step, up to half the peak and this much.
+constexpr std::size_t kMostSlackForGaps = 64 * kMiB;
+constexpr std::size_t kPeakPerGapStep = 64;
 // A block is not cut from an extent this many times its size while fresh pages cost nothing: if it
 // lived long, the extent's own buffer would move and be registered again.
 constexpr std::size_t kWorstFit = 16;
@@ -61,9 +65,11 @@ ExtentPool::Block ExtentPool::allocate(std::size_t size, std::size_t alignment,
   Lock lock = enter();
   Extent* extent = take_retained(lock, size, alignment, conditions);
   const bool fresh = extent == nullptr;
+  const bool below_peak = live() + size <= peak();
+  bool released = false;
   if (fresh) {
     // Releasing comes first, so that the released addresses can serve this request.
-    trim(lock, conditions, size);
+    released = trim(lock, conditions, size);
     extent = take_clean(lock, size, alignment);
   }
   if (extent == nullptr) return {};
@@ -72,7 +78,10 @@ ExtentPool::Block ExtentPool::allocate(std::size_t size, std::size_t alignment,
   extent->node = conditions.node;
   set_live(live() + size);
   ++(fresh ? fresh_blocks_ : reused_blocks_);
-  trim(lock, conditions);
+  released |= trim(lock, conditions);
+  if (released && below_peak) {
+    gap_slack_ = std::min({gap_slack_ + peak() / kPeakPerGapStep, peak() / 2, kMostSlackForGaps});
+  }
   return {extent->pages.data(), fresh};
 }
 
@@ -281,7 +290,7 @@ bool ExtentPool::decommit(Range pages) noexcept {
 
 std::size_t ExtentPool::room_to_retain(std::size_t in_use) const noexcept {
   const std::size_t most_live = std::max(peak(), in_use);
-  return most_live - in_use + std::max(most_live / kPeakPerSlack, kLeastSlack);
+  return most_live - in_use + std::max({most_live / kPeakPerSlack, kLeastSlack, gap_slack_});
 }
 
 // A block that was little touched is kept whole only for the next request of its size. Any other

@@ -86,6 +86,7 @@ class ExtentPool {
   ExtentMap extents_;
   std::atomic<std::size_t> live_ = 0;
   std::atomic<std::size_t> peak_ = 0;
+  std::size_t gap_slack_ = 0;
   bool forked_ = false;
   std::uint64_t reused_blocks_ = 0;
   std::uint64_t fresh_blocks_ = 0;

@@ -22,6 +22,14 @@ void* __libc_malloc(std::size_t);
 void __libc_freeres();
 }
 
+// Clang before 19 does not declare the sized forms.
+#ifndef __cpp_sized_deallocation
+void operator delete(void*, std::size_t) noexcept;
+void operator delete[](void*, std::size_t) noexcept;
+void operator delete(void*, std::size_t, std::align_val_t) noexcept;
+void operator delete[](void*, std::size_t, std::align_val_t) noexcept;
+#endif
+
 namespace {
 
 constexpr std::size_t kSizes[] = {0, 1, 8, 100, 4096, 4097, 40'000, 65'536, 300'000, 3 * kMiB};

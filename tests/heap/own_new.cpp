@@ -11,7 +11,8 @@ int freed = 0;
 
 void* operator new(std::size_t size) {
   ++made;
-  return static_cast<char*>(std::malloc(kHeader + size)) + kHeader;
+  auto* header = static_cast<char*>(std::malloc(kHeader + size));
+  return header + kHeader;
 }
 
 void operator delete(void* block) noexcept {

@@ -138,6 +138,19 @@ BOOST_FIXTURE_TEST_CASE(a_loop_settles_on_the_same_pages, Pool) {
   BOOST_TEST(extents.totals().released == before.released);
 }
 
+BOOST_FIXTURE_TEST_CASE(buffers_of_changing_sizes_settle_too, Pool) {
+  std::mt19937 random{3};
+  std::array<char*, 8> ring{};
+  std::uint64_t released_while_warming = 0;
+  for (std::size_t round = 0; round < 2000; ++round) {
+    if (round == 1000) released_while_warming = extents.totals().released;
+    char*& block = ring.at(round % ring.size());
+    if (block != nullptr) free(block);
+    block = touched(align_up(kMiB / 2 + random() % (3 * kMiB), page_size()));
+  }
+  BOOST_TEST(extents.totals().released - released_while_warming < 10 * kMiB);
+}
+
 BOOST_FIXTURE_TEST_CASE(retention_stays_within_the_budget, Pool) {
   conditions.budget = 8 * kMiB;
   std::vector<char*> blocks(8);
