@@ -13,11 +13,7 @@
 #include "os/immortal.h"
 #include "os/message.h"
 #include "os/owned_space.h"
-#include "os/under_valgrind.h"
 #include "pool/pool.h"
-
-// Defined by every sanitizer that has an allocator.
-extern "C" [[gnu::weak]] VGSAFE_EXPORT int __sanitizer_get_ownership(const volatile void*);
 
 namespace vgsafe::mca::mpool {
 namespace {
@@ -80,12 +76,6 @@ void refuse_second_free(Module* /*module*/, void* block) noexcept {
   enter_in_tree(block);
 }
 
-// A tool that checks the heap sees only what comes from malloc.
-bool heap_is_checked() noexcept {
-  static const bool checked = under_valgrind() || __sanitizer_get_ownership != nullptr;
-  return checked;
-}
-
 bool malloc_is_owned() noexcept {
   static const bool owned = owned_space::contains(std::make_unique<char>().get());
   return owned;
@@ -95,7 +85,7 @@ void* allocate(Module* /*module*/, std::size_t size, std::size_t alignment,
                std::uint32_t /*flags*/) noexcept {
   alignment = std::max({alignment, compat::unpassed_alignment_hint(), kPlainAlignment});
   if (!std::has_single_bit(alignment)) return nullptr;
-  void* block = size < page_size() || heap_is_checked() ? nullptr : pool::allocate(size, alignment);
+  void* block = pool::suits(size) ? pool::allocate(size, alignment) : nullptr;
   if (block == nullptr) {
     // vgsafe's malloc may return an address that is marked as freed.
     if (alignment == kPlainAlignment && !(keeping_house && malloc_is_owned())) return nullptr;
