@@ -75,4 +75,4 @@ class Vgsafe(AutotoolsPackage):
         path = "OMPI_MCA_mca_base_component_path"
         env.prepend_path(path, self.prefix.lib.vgsafe.openmpi)
         env.append_path(path, self.spec["openmpi"].prefix.lib.openmpi)
-        env.set("PMIX_MCA_mca_base_component_path", "")
+        env.set("PMIX_MCA_mca_base_component_path", ":")
