@@ -28,6 +28,7 @@ static void use_window(MPI_Win window, int* memory) {
   EXPECT(holds(memory + 7, 1, 1));
 
   forget(in, 4);
+  MPI_Barrier(WORLD);
   MPI_Win_lock_all(0, window);
   MPI_Fetch_and_op(in + 3, in, MPI_INT, peer, 4, MPI_NO_OP, window);
   MPI_Compare_and_swap(out, out + 3, in + 1, MPI_INT, peer, 6, window);
@@ -107,8 +108,12 @@ void legal_files(void) {
 
   forget(in, 8);
   MPI_File_set_view(file, rank * 4, MPI_INT, strided, "native", MPI_INFO_NULL);
-  MPI_File_iread_all(file, in, 2, MPI_INT, &request);
-  MPI_Wait(&request, NO_STATUS);
+  if (getenv("OMPI_MCA_io") == NULL) {
+    MPI_File_iread_all(file, in, 2, MPI_INT, &request);
+    MPI_Wait(&request, NO_STATUS);
+  } else {  // Open MPI 4.1's ROMIO crashes in that call.
+    MPI_File_read_all(file, in, 2, MPI_INT, NO_STATUS);
+  }
   EXPECT(holds(in, 1, rank) && holds(in + 1, 1, rank + 2) && is_undefined(in + 2, 6));
 
   MPI_Offset offset = 0;
