@@ -51,7 +51,7 @@ def test_configure_asks_for_the_source(source):
 def test_every_symbol_is_exported(site):
     libraries = [SITE / path.relative_to(site.changed(SITE)) for path in site.changed(SITE).rglob("*.so")]
     assert len(libraries) >= 5
-    assert "undefined" not in site.run(clean("ldd", "-r", *libraries)).stdout
+    assert "undefined" not in site.run(clean(f"LD_LIBRARY_PATH={SITE}/lib", "ldd", "-r", *libraries)).stdout
 
 
 @pytest.mark.parametrize("case", ["sizes", "alignment", "double_free"])
