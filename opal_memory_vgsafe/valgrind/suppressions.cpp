@@ -39,11 +39,11 @@ Lines frames_of(Owner owner) {
   return frames_in_libraries([owner](const Library& library) { return library.owner == owner; });
 }
 
-Lines libc_frames(int least, int most) {
+Lines libc_frames(int most) {
   Lines choices;
   std::string frames;
   for (int count = 0; count <= most; ++count, frames += kLibc) {
-    if (count >= least) choices.push_back(frames);
+    choices.push_back(frames);
   }
   return choices;
 }
@@ -85,12 +85,12 @@ void add_leak_rules(Rules& rules) {
   const Lines open_mpi = frames_in_libraries([&](const Library& library) {
     return library.owner == Owner::mpi && frame_in(library.pattern) != checker[0];
   });
-  rules.add("library-leak", {leak, allocator, libc_frames(0, kMostLibcFrames),
-                             open_mpi + frames_of(Owner::binding)});
+  rules.add("library-leak",
+            {leak, allocator, libc_frames(kMostLibcFrames), open_mpi + frames_of(Owner::binding)});
   // The program's own use of hwloc, libevent or verbs stays visible.
   rules.add("dependency-leak", {leak,
                                 allocator,
-                                libc_frames(0, 3),
+                                libc_frames(3),
                                 frames_of(Owner::dependency),
                                 {"...\n"},
                                 {frame_in("libopen-pal.so*"), frame_in("libpmix.so*"),
@@ -115,19 +115,21 @@ void add_leak_rules(Rules& rules) {
 // Libraries send padding and branch on what a network card wrote. The user's buffers are checked
 // where they enter the library.
 void add_definedness_rules(Rules& rules) {
-  Lines outputs{"write(buf)\n", "pwrite64(buf)\n", "socketcall.sendto(msg)\n", "sendto(msg)\n"};
+  // The parameter, then libc's function, above which its versions have different frames.
+  Lines outputs{"write(buf)\n...\nfun:write\n", "pwrite64(buf)\n...\nfun:pwrite*\n",
+                "socketcall.sendto(msg)\n...\nfun:send*\n", "sendto(msg)\n...\nfun:send*\n"};
   // Valgrind's versions name the pieces of a vector in different ways.
   for (const std::string piece : {"...", "0", "1", "2", "3"}) {
-    for (const char* call :
-         {"writev(vector[", "pwritev(vector[", "process_vm_writev(lvec[", "sendmsg(msg.msg_iov["}) {
-      outputs.push_back(call + piece + "])\n");
-    }
+    outputs.push_back("writev(vector[" + piece + "])\n...\nfun:writev*\n");
+    outputs.push_back("process_vm_writev(lvec[" + piece + "])\n...\nfun:process_vm_writev*\n");
+    if (piece == "...") continue;  // Valgrind warns of that form for pwritev.
+    outputs.push_back("pwritev(vector[" + piece + "])\n...\nfun:pwritev*\n");
+    outputs.push_back("sendmsg(msg.msg_iov[" + piece + "])\n...\nfun:sendmsg*\n");
   }
-  std::erase(outputs, "pwritev(vector[...])\n");  // Valgrind warns of this obsolete one.
   const Lines writers{frame_in("libpmix.so*"),  frame_in("mca_*_*.so"),    frame_in("libuc?.so*"),
                       frame_in("libuct_*.so*"), frame_in("libfabric.so*"), "fun:mca_*\n",
                       "fun:ADIOI_*\n"};
-  rules.add("padding", {{"Memcheck:Param\n"}, outputs, libc_frames(1, 3), writers});
+  rules.add("padding", {{"Memcheck:Param\n"}, outputs, writers});
   rules.add("reduction",
             {{"Memcheck:Cond\n"},
              {frame_in("libmpi.so*"), frame_in("mca_op_*.so")},
@@ -140,7 +142,7 @@ void add_race_rules(Rules& rules, const Lines& races, const Lines& misuses) {
   const Lines libraries = frames_of(Owner::mpi) + frames_of(Owner::dependency);
   const std::string preload = kPreload;
   const Lines wrappers{preload, preload + preload, preload + preload + preload};
-  rules.add("library-race", {races, libc_frames(0, 4) + wrappers, libraries});
+  rules.add("library-race", {races, libc_frames(4) + wrappers, libraries});
   rules.add("library-locking", {misuses, wrappers, libraries});
 }
 
