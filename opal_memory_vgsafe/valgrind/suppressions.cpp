@@ -48,6 +48,16 @@ Lines libc_frames(int most) {
   return choices;
 }
 
+// No code or data of the user's is met below these.
+Lines start_up_frames() {
+  return {"fun:ompi_mpi_init\n",
+          "fun:ompi_mpi_instance_init\n",
+          "fun:mca_base_framework_open\n",
+          "fun:mca_btl_base_select\n",
+          "fun:PMIx_Init\n",
+          "fun:opal_hwloc_base_get_topology\n"};
+}
+
 Lines operator+(Lines some, const Lines& more) {
   some.insert(some.end(), more.begin(), more.end());
   return some;
@@ -95,12 +105,7 @@ void add_leak_rules(Rules& rules) {
                                 {"...\n"},
                                 {frame_in("libopen-pal.so*"), frame_in("libpmix.so*"),
                                  frame_in("mca_*_*.so"), kLoader}});
-  // No code of the user's runs below these.
-  rules.add("start-up-leak", {leak,
-                              {"...\n"},
-                              {"fun:ompi_mpi_init\n", "fun:ompi_mpi_instance_init\n",
-                               "fun:mca_base_framework_open\n", "fun:PMIx_Init\n",
-                               "fun:opal_hwloc_base_get_topology\n"}});
+  rules.add("start-up-leak", {leak, {"...\n"}, start_up_frames()});
   // Plugins stay open, for their symbols. The loader's stacks are too deep to show who asked.
   rules.add("loader-record",
             {leak, {"match-leak-kinds: reachable,definite,indirect\n"}, allocator, {kLoader}});
@@ -135,6 +140,18 @@ void add_definedness_rules(Rules& rules) {
              {frame_in("libmpi.so*"), frame_in("mca_op_*.so")},
              {"...\n"},
              {"fun:ompi_coll_base_*\n", "fun:NBC_Progress\n", frame_in("mca_coll_*.so")}});
+  // Such as on a device's attributes, which the kernel wrote.
+  rules.add("start-up-branch", {{"Memcheck:Cond\n"}, {"...\n"}, start_up_frames()});
+  // The kernel answers verbs calls, and a card fills completions, where Memcheck does not see it.
+  const Lines verbs{frame_in("libibverbs.so*"), frame_in("librdmacm.so*"),
+                    frame_in("lib*-rdmav*.so"), frame_in("libmlx?.so*")};
+  const Lines uses{"Memcheck:Cond\n", "Memcheck:Value8\n"};
+  const Lines for_a_transport{"...\n" + frame_in("mca_*_*.so"), "...\n" + frame_in("libuct_*.so*"),
+                              "...\n" + frame_in("libfabric.so*")};
+  rules.add("openib-branch", {uses, {frame_in("mca_btl_openib.so")}});
+  rules.add("verbs-branch", {uses, verbs, for_a_transport});
+  rules.add("verbs-command",
+            {{"Memcheck:Param\nwrite(buf)\n...\nfun:write\n"}, verbs, for_a_transport});
   rules.add("probe", {{"Memcheck:User\n"}, {"fun:vgsafe_probe\n"}});
 }
 
