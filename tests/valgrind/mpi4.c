@@ -1,5 +1,4 @@
-// What MPI 4 added, in a program that never calls MPI_Init. In the form that buffer_bugs.c
-// explains.
+// What MPI 4 added, in the form that buffer_bugs.c explains.
 #include "support.h"
 
 #ifdef MPI_SESSION_NULL
@@ -42,6 +41,7 @@ int main(int argc, char** argv) {
   bug = argc > 1;
   MPI_Session session;
   MPI_Group group;
+  MPI_Init(NULL, NULL);  // Open MPI's partitioned calls crash without MPI_COMM_WORLD.
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
   MPI_Group_from_session_pset(session, "mpi://WORLD", &group);  // leaks group-leak
   MPI_Comm_create_from_group(group, "all", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
@@ -52,6 +52,7 @@ int main(int argc, char** argv) {
   exchange();
   MPI_Comm_free(&comm);
   MPI_Session_finalize(&session);
+  MPI_Finalize();
   printf("finished\n");
   return 0;
 }
