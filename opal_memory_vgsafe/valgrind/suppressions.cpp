@@ -109,6 +109,12 @@ void add_leak_rules(Rules& rules) {
   // Plugins stay open, for their symbols. The loader's stacks are too deep to show who asked.
   rules.add("loader-record",
             {leak, {"match-leak-kinds: reachable,definite,indirect\n"}, allocator, {kLoader}});
+  // Non-blocking file calls use libc's helper thread, which lingers for a second.
+  rules.add("file-thread", {leak,
+                            allocator,
+                            {kLoader},
+                            {"...\nfun:aio_*\n...\n"},
+                            {"fun:mca_fbtl_*\n", frame_in("mca_*_*.so")}});
   // Valgrind frees this reserve only in a program that is linked with libstdc++.
   rules.add(
       "exception-reserve",
