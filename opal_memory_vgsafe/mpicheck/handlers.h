@@ -198,6 +198,9 @@ struct FreesWindow {
 
 // With one rank, or with all.
 struct EndsEpoch {
+  // A local flush after which the program's operations still count as pending.
+  static void flush_unnoticed(int rank, MPI_Win window);
+
   static void before(Call& /*call*/) {}
   void after(Call& call) const;
 

@@ -240,8 +240,18 @@ void FreesWindow::after(Call& call) const {
   checker->synchronised(call);
 }
 
+namespace {
+constinit thread_local bool flushing_unnoticed = false;
+}
+
+void EndsEpoch::flush_unnoticed(int rank, MPI_Win window) {
+  flushing_unnoticed = true;
+  PMPI_Win_flush_local(rank, window);
+  flushing_unnoticed = false;
+}
+
 void EndsEpoch::after(Call& call) const {
-  if (call.result != MPI_SUCCESS) return;
+  if (call.result != MPI_SUCCESS || flushing_unnoticed) return;
   const Locked lock;
   checker->sites.locate(call);
   checker->windows.complete(call, call.get<MPI_Win>(call.signature.window),

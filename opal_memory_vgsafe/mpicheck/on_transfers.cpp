@@ -57,6 +57,13 @@ VGSAFE_HOT void Transfers::before(Call& call) {
 
 VGSAFE_HOT void Transfers::after(Call& call) {
   if (operation == nullptr) return;
+  // osc ucx may complete the request of MPI_Rget before the data has come, and the shadow is
+  // copied out and freed then.
+  if (transfer.timing == Timing::epoch && call.signature.request != kAbsent &&
+      operation->shadow.start != 0 && call.result == MPI_SUCCESS) {
+    EndsEpoch::flush_unnoticed(call.get<int>(transfer.target.peer),
+                               call.get<MPI_Win>(call.signature.window));
+  }
   const Locked lock;
   if (transfer.timing == Timing::blocking) return finish_blocking(call, *operation);
   if (call.result != MPI_SUCCESS) return checker->operations.give_back(*operation);
