@@ -105,6 +105,11 @@ void add_leak_rules(Rules& rules) {
                                 {"...\n"},
                                 {frame_in("libopen-pal.so*"), frame_in("libpmix.so*"),
                                  frame_in("mca_*_*.so"), kLoader}});
+  // A transport's devices stay open for good, and a stack of 12 frames ends before Open MPI's.
+  rules.add("device", {leak,
+                       {"match-leak-kinds: reachable,possible\n...\n"},
+                       {"fun:ibv_get_device_list*\n...\n", "fun:verbs_open_device*\n...\n"},
+                       {frame_in("libuct_*.so*"), frame_in("libfabric.so*")}});
   rules.add("start-up-leak", {leak, {"...\n"}, start_up_frames()});
   // Plugins stay open, for their symbols. The loader's stacks are too deep to show who asked.
   rules.add("loader-record",

@@ -149,7 +149,10 @@ static void persistent_and_buffered(void) {
   MPI_Buffer_attach(space, sizeof space);
   int value, in[2];
   MPI_Recv_init(in, 2, MPI_INT, peer, 0, WORLD, &requests[0]);
-  MPI_Bsend_init(&value, 1, MPI_INT, peer, 0, WORLD, &requests[1]);
+  // Without vgsafe too, pml cm repeats the first value of a persistent buffered send.
+  const char* pml = getenv("OMPI_MCA_pml");
+  const bool repeats = pml != NULL && strcmp(pml, "cm") == 0;
+  (repeats ? MPI_Send_init : MPI_Bsend_init)(&value, 1, MPI_INT, peer, 0, WORLD, &requests[1]);
   for (value = 0; value < 3; ++value) {
     MPI_Startall(2, requests);
     for (int done = 0; !done;) MPI_Testall(2, requests, &done, MPI_STATUSES_IGNORE);
