@@ -19,7 +19,6 @@ struct Counter {
   void add(std::uint64_t amount = 1) noexcept {
     count.fetch_add(amount, std::memory_order_relaxed);
   }
-  void subtract(std::uint64_t amount = 1) noexcept { add(-amount); }
   // These two are cheaper, for a counter whose writers all hold one lock.
   void add_alone(std::uint64_t amount) noexcept {
     set(count.load(std::memory_order_relaxed) + amount);
