@@ -62,8 +62,9 @@ def run(command, *, env=None, cwd=None, timeout=300, check=True):
             os.killpg(process.pid, signal.SIGTERM)  # mpirun then ends its ranks.
             try:
                 out, err = process.communicate(timeout=10)
-            finally:
-                process.kill()
+            except subprocess.TimeoutExpired as late:
+                os.killpg(process.pid, signal.SIGKILL)
+                out, err = ((text or b"").decode(errors="replace") for text in (late.stdout, late.stderr))
             raise AssertionError(f"timed out: {shlex.join(command)}\n{out}\n{err}") from None
     assert not check or process.returncode == 0, f"{shlex.join(command)}\n{out}\n{err}"
     return subprocess.CompletedProcess(command, process.returncode, out, err)

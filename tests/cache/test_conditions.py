@@ -47,7 +47,9 @@ def test_routes_when_confined(confinement):
 
 
 def test_routes_under_memcheck():
-    result = run(["valgrind", "-q", "--undef-value-errors=no", BINARY, *ROUTES], env={"VGSAFE_TEST_ROUNDS": 200})
+    # On idle cores, Valgrind's default lock lets a thread that spins keep the others from running.
+    valgrind = ["valgrind", "-q", "--undef-value-errors=no", "--fair-sched=yes"]
+    result = run([*valgrind, BINARY, *ROUTES], env={"VGSAFE_TEST_ROUNDS": 200})
     assert len(checked(result)) >= 45
 
 

@@ -123,7 +123,9 @@ BOOST_FIXTURE_TEST_CASE(another_thread_takes_the_address_at_once, RealCache) {
         wrong += sends_fresh_value(*this, mine, size) ? 0 : 1;
         ++rounds;
       }
-      mine != nullptr ? munmap(mine, size) : sched_yield();
+      // Valgrind takes the address for a hint, and maps elsewhere.
+      if (mine != nullptr) munmap(mine, size);
+      if (mine != address) sched_yield();
     }
   });
   BOOST_TEST(wrong == 0);
