@@ -8,7 +8,7 @@ AM_CXXFLAGS = $(WARNINGS) -pthread -fvisibility=hidden -fvisibility-inlines-hidd
 # thread must never enter the dynamic linker.
 RESIDENT_LDFLAGS = -Wl,-z,nodelete -Wl,-z,now -Wl,-z,defs -Wl,--as-needed
 PLUGIN_LDFLAGS = -module -avoid-version $(RESIDENT_LDFLAGS)
-UNIT_TEST_LIBS = libcore.la -lboost_unit_test_framework
+UNIT_TEST_LIBS = libcore.la -lboost_unit_test_framework $(WHOLE_PROGRAM_FLAGS)
 
 bin_PROGRAMS =
 check_PROGRAMS =
@@ -34,11 +34,12 @@ UNINSTALL_HOOKS =
 # The core holds no Open MPI header. Unit tests link it whole, hidden symbols included.
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
+libcore_la_CXXFLAGS = $(AM_CXXFLAGS) $(WHOLE_PROGRAM_FLAGS)
 lib_LTLIBRARIES = libvgsafe.la
 libvgsafe_la_SOURCES =
 nodist_EXTRA_libvgsafe_la_SOURCES = link-as-c++.cpp
 libvgsafe_la_LIBADD = libcore.la
-libvgsafe_la_LDFLAGS = $(RESIDENT_LDFLAGS) -Wl,-Bsymbolic-functions
+libvgsafe_la_LDFLAGS = $(RESIDENT_LDFLAGS) -Wl,-Bsymbolic-functions $(WHOLE_PROGRAM_FLAGS)
 
 # First, since the other folders add to the memory plugin.
 include opal_memory_vgsafe/mca/local.mk

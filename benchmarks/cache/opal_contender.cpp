@@ -17,8 +17,6 @@ class OpalCache {
   };
 
  public:
-  static constexpr std::size_t kRecordSize = sizeof(Record);
-
   OpalCache(Registrar* pins, std::size_t most_regions) : pins_{pins}, room_{most_regions} {
     std::string name = "benchmark " + std::to_string(++made_);
     mca_rcache_base_resources_t resources{name.data(), this, sizeof(Record), pin, unpin};

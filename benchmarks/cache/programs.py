@@ -24,6 +24,7 @@ TRANSPORTS = {
 }
 if SITE:
     del TRANSPORTS["shared memory"]
+MESSAGES = [("8 B", 8, 5000), ("700 B", 700, 5000), ("5,000 B", 5000, 3000), ("48 KiB", 48 << 10, 1000), ("3 MiB", 3 << 20, 30)]
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 
 
@@ -48,7 +49,7 @@ def start_up(folder: Path) -> None:
 
 def netpipe(folder: Path) -> None:
     for transport, options in TRANSPORTS.items():
-        for label, size, rounds in [("8 B", 8, 5000), ("48 KiB", 48 << 10, 1000), ("3 MiB", 3 << 20, 30)]:
+        for label, size, rounds in MESSAGES:
             for who in CONTENDERS:
                 mpirun(who, *options, "NPopenmpi", *f"-p 0 -l {size} -u {size} -n {rounds} -o np.out".split(), folder=folder)
                 # Its time column is too coarse, and its megabit is 2^20 bits.

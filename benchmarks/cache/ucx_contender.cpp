@@ -16,8 +16,6 @@ class UcxCache {
   };
 
  public:
-  static constexpr std::size_t kRecordSize = sizeof(Record);
-
   UcxCache(Registrar* pins, std::size_t most_regions) {
     operations_.mem_reg = [](void* context, ucs_rcache_t*, void*, ucs_rcache_region_t* region,
                              std::uint16_t) {

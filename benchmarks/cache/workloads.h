@@ -195,32 +195,42 @@ class Workloads {
     }
   }
 
-  // Each step leaves the number of regions as it was, or nearly.
+  // The cached buffers are a window that slides over twice as many, in random order of address.
   void churn() {
-    constexpr std::size_t kSteps = 500;
+    constexpr std::size_t kSteps = 200;
+    constexpr std::size_t kRounds = 100;
     for (const std::size_t count : {1000, 100000}) {
-      const std::vector<Buffer> buffers =
-          scatter(map(space_for(count + 3 * kSteps)), count + 3 * kSteps);
-      Contender cache{nullptr, count + kSteps};
-      std::size_t next = 0;
+      const std::vector<Buffer> buffers = scatter(map(space_for(2 * count)), 2 * count);
+      Contender cache{nullptr, count};
+      if (!fills(cache, std::span{buffers}.first(count))) continue;
+      std::size_t next = count;
+      const auto at = [&](std::size_t index) { return buffers[index % buffers.size()]; };
+      const auto invalidate = [&](Buffer buffer) { cache.invalidate(buffer.start, buffer.size); };
       const auto use_new = [&](std::size_t steps) {
-        for (const std::size_t end = next + steps; next < end; ++next) use(cache, buffers[next]);
+        for (const std::size_t end = next + steps; next < end; ++next) use(cache, at(next));
       };
-      // The first round brings the cache's own memory in.
-      if (!fills(cache, std::span{buffers}.first(count + kSteps))) continue;
-      for (next = count; next < count + kSteps; ++next)
-        cache.invalidate(buffers[next].start, buffers[next].size);
-      next = count;
-      use_new(1);
-      time("Miss, less the pin", cell(count), kSteps - 1, [&] { use_new(kSteps - 1); });
-      time("Invalidation and the next miss, less the pin", cell(count), kSteps, [&] {
+      // The median round, which losing the core does not spoil.
+      const auto time_rounds = [&](const char* work, auto before, auto steps) {
+        std::array<double, kRounds> times{};
+        for (double& each : times) each = (before(), nanoseconds(steps) / kSteps);
+        std::ranges::sort(times);
+        bench::sample(work, cell(count), who_, times[kRounds / 2], "ns");
+      };
+
+      const auto make_room = [&] {
+        for (std::size_t step = 0; step <= kSteps; ++step) invalidate(at(next - count + step));
+        use_new(1);  // Some caches put invalidations off until now.
+      };
+      time_rounds("Miss, less the pin", make_room, [&] { use_new(kSteps); });
+      time_rounds("Miss with an eviction, less the pin", [] {}, [&] { use_new(kSteps); });
+      std::size_t visits = 0;
+      time_rounds("Invalidation and the next miss, less the pin", [] {}, [&] {
         for (std::size_t step = 0; step < kSteps; ++step) {
-          cache.invalidate(buffers[step].start, buffers[step].size);
-          use(cache, buffers[step]);
+          const Buffer buffer = at(next - 1 - visits++ * 7919 % count);
+          invalidate(buffer);
+          use(cache, buffer);
         }
       });
-      use_new(kSteps);
-      time("Miss with an eviction, less the pin", cell(count), kSteps, [&] { use_new(kSteps); });
     }
   }
 
@@ -249,12 +259,12 @@ class Workloads {
     Contender cache{nullptr, kUnlimited};
     use(cache, buffers[0]);
     const double before = resident_bytes();
-    const auto count = static_cast<double>(fill(cache, buffers));
+    const std::size_t filled = fill(cache, buffers);
+    fill(cache, std::span{buffers}.first(filled));  // A first hit may take more memory.
+    const auto count = static_cast<double>(filled);
     const double each = (resident_bytes() - before) / count;
     bench::sample("Memory for each cached region", "with the interface's own record", who_, each,
                   "B");
-    bench::sample("Memory for each cached region", "without it", who_,
-                  each - Contender::kRecordSize, "B");
   }
 
   std::string who_;

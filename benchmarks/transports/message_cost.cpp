@@ -14,8 +14,10 @@ namespace {
 using namespace vgsafe;
 
 constexpr char kWork[] = "A message on pml ucx, both ends";
-constexpr char kFromWatched[] = "3000 B from watched to owned memory";
+constexpr char kFromWatched[] = "9000 B from watched to owned memory";
+// The longest that is copied rather than proved lies between these.
 constexpr int kSize = 3000;
+constexpr int kProvedSize = 9000;
 constexpr int kBuffers = 1000;
 constexpr std::size_t kStride = 3072;
 
@@ -40,11 +42,11 @@ void pass(const char* from, char* to, int size) {
 
 void time_messages(const char* who, char* watched) {
   char* block = nullptr;
-  MPI_Alloc_mem((kBuffers + 4) * kStride, MPI_INFO_NULL, static_cast<void*>(&block));
+  MPI_Alloc_mem((kBuffers + 5) * kStride, MPI_INFO_NULL, static_cast<void*>(&block));
   // The speed of a copy depends on alignment, which must not differ between the contenders.
   auto* const inbox = reinterpret_cast<char*>(align_up(reinterpret_cast<Address>(block), 4096));
-  char* const owned = inbox + kStride;
-  std::fill_n(inbox, (kBuffers + 1) * kStride, 1);
+  char* const owned = inbox + 3 * kStride;
+  std::fill_n(inbox, (kBuffers + 3) * kStride, 1);
 
   const auto report = [who](const char* which_case, auto work) {
     bench::sample(kWork, which_case, who, time_of(work), "ns");
@@ -54,19 +56,20 @@ void time_messages(const char* who, char* watched) {
   report("3000 B in owned memory", [&](int) { pass(owned, inbox, kSize); });
   report("3000 B in owned memory, 1000 buffers",
          [&](int index) { pass(owned + index * kStride, inbox, kSize); });
-  report(kFromWatched, [&](int) { pass(watched + kStride, inbox, kSize); });
+  report("3000 B from watched to owned memory", [&](int) { pass(watched + kStride, inbox, kSize); });
+  report(kFromWatched, [&](int) { pass(watched + kStride, inbox, kProvedSize); });
   auto* const shared = static_cast<char*>(
-      mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-  report("3000 B from a shared mapping to owned memory", [&](int) { pass(shared, inbox, kSize); });
+      mmap(nullptr, kProvedSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  report("9000 B from a shared mapping to owned memory", [&](int) { pass(shared, inbox, kProvedSize); });
 
   // A system call also slows the code after it, so it is timed in its place.
   if (std::string_view{who} == "stock") {
     const watch::Watching watching;
-    const Range pages = Range::of(watched + kStride, kSize).whole_pages();
-    bool proven = watch::cover(pages).refusal == watch::Refusal::none;
+    const Range pages = Range::of(watched + kStride, kProvedSize).whole_pages();
+    bool proven = watch::ensure_watched(pages).refusal == watch::Refusal::none;
     const double time = time_of([&](int) {
       proven &= watch::confirm(pages);
-      pass(watched + kStride, inbox, kSize);
+      pass(watched + kStride, inbox, kProvedSize);
     });
     if (proven) bench::sample(kWork, kFromWatched, "stock and one ioctl", time, "ns");
   }

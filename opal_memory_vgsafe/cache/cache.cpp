@@ -1,6 +1,7 @@
 #include "cache/cache.h"
 
 #include <cerrno>
+#include <optional>
 
 #include "cache/accounts.h"
 #include "cache/cache_group.h"
@@ -61,6 +62,10 @@ struct Cache::Survey {
   Access access = 0;
   // With no such region: a slot for just the request.
   Region* reserved = nullptr;
+  // The count of misses, if no region even shares a page with the request.
+  std::optional<std::uint64_t> alone_at;
+  // Not empty if the request is known to be watched.
+  Range watched;
 };
 
 Cache::Cache(Registrar& registrar) noexcept
@@ -121,11 +126,11 @@ void Cache::unpin_if_idle(Region& region) noexcept { CacheGroup{}.collect_if_idl
 Cache::Acquired Cache::acquire_fully(const void* start, std::size_t size, Access access) noexcept {
   const Request request{start, size, access};
   if (request.wraps()) return {nullptr, EINVAL};
-  if (Region* region = is_up_to_date() ? hints_.find(request.bytes.begin) : nullptr;
-      region != nullptr && request.try_hold(*region) && completes_hit(*region, request.pages)) {
-    return {region->record()};
-  }
-  Survey found = survey(request, true, true);
+  Region* hinted = is_up_to_date() ? hints_.find(request.bytes.begin) : nullptr;
+  const bool held = hinted != nullptr && request.try_hold(*hinted);
+  if (held && completes_hit(*hinted, request.pages)) return {hinted->record()};
+  // A proof that has just failed is not asked for again.
+  Survey found = survey(request, !held, true);
   if (found.hit != nullptr) {
     if (completes_hit(*found.hit, request.pages)) return {found.hit->record()};
     found = survey(request, false, true);
@@ -138,19 +143,22 @@ Cache::Survey Cache::survey(const Request& request, bool may_hit, bool may_pin) 
   Survey found;
   found.position = group.take_in_releases();
   if (!log_.process_is_marked()) return found;
-  for (auto region = index_.first_ending_after(request.pages.begin);
-       region != index_.end() && region->pages().overlaps(request.pages); ++region) {
-    if (region->pages().contains(request.pages)) {
-      found.overlapped = region->pages();
-      found.access = region->access();
-      if (may_hit && request.try_hold(*region)) {
-        hint(request.bytes.begin, *(found.hit = &*region));
-      }
+  if (watched_stamp_ == found.position.stamp && watched_.contains(request.pages)) {
+    found.watched = watched_;
+  }
+  RegionIndex::Entry entry = index_.first_ending_after(request.pages.begin);
+  if (!entry.pages.overlaps(request.pages)) found.alone_at = accounts::misses.value();
+  for (; entry.pages.overlaps(request.pages); entry = index_.first_ending_after(entry.pages.end)) {
+    Region& region = *entry.region;
+    if (entry.pages.contains(request.pages)) {
+      found.overlapped = entry.pages;
+      found.access = region.access();
+      if (may_hit && request.try_hold(region)) hint(request.bytes.begin, *(found.hit = &region));
       return found;
     }
-    if (!share_a_buffer(region->pages(), request.pages)) continue;
-    found.overlapped = found.overlapped.hull(region->pages());
-    found.access |= region->access();
+    if (!share_a_buffer(entry.pages, request.pages)) continue;
+    found.overlapped = found.overlapped.hull(entry.pages);
+    found.access |= region.access();
   }
   if (may_pin && found.overlapped.empty())
     found.reserved = group.reserve(*this, request.pages, request.access);
@@ -158,9 +166,11 @@ Cache::Survey Cache::survey(const Request& request, bool may_hit, bool may_pin) 
 }
 
 Cache::Acquired Cache::pin_and_keep(const Request& request, const Survey& found) noexcept {
-  if (const watch::Refusal refusal = watch::ensure_watched(request.pages);
-      refusal != watch::Refusal::none) {
-    return pin_for_one_use(request, found.reserved, accounts::uncached_for(refusal));
+  const watch::Coverage coverage = found.watched.empty()
+                                       ? watch::ensure_watched(request.pages)
+                                       : watch::Coverage{.watched = found.watched};
+  if (coverage.refusal != watch::Refusal::none) {
+    return pin_for_one_use(request, found.reserved, accounts::uncached_for(coverage.refusal));
   }
 
   // More than was asked for is worth one try, and no eviction: it may be read-only or too large.
@@ -174,6 +184,8 @@ Cache::Acquired Cache::pin_and_keep(const Request& request, const Survey& found)
 
   Region& region = *pinned.region;
   CacheGroup group;
+  watched_ = coverage.watched;
+  watched_stamp_ = found.position.stamp;
   bool released = false;
   log_.read(found.position, group.take_in_releases(), [&](Release release) {
     released |= release.kind != Release::Kind::settled && release.range.overlaps(region.pages());
@@ -181,7 +193,7 @@ Cache::Acquired Cache::pin_and_keep(const Request& request, const Survey& found)
   if (released) {
     accounts::uncached_while_released.add();
   } else {
-    list(group, region, request.bytes.begin);
+    list(group, region, found);
   }
   return {region.record()};
 }
@@ -212,19 +224,17 @@ Cache::Pinned Cache::pin(Range pages, Access access, Region* reserved, bool may_
   return {nullptr, error};
 }
 
-void Cache::list(CacheGroup& group, Region& region, Address address) noexcept {
+// It gets a hint at its first hit, since many regions never have one.
+void Cache::list(CacheGroup& group, Region& region, const Survey& found) noexcept {
   const Range pages = region.pages();
-  auto next = index_.first_ending_after(pages.begin);
-  while (next != index_.end() && next->pages().overlaps(pages)) {
-    const bool redundant = makes_redundant(pages, next->pages());
-    if (!redundant && next->pages().end > pages.end) break;
-    Region& older = *next++;
-    if (redundant) group.retire(older);
-  }
+  if (found.alone_at != accounts::misses.value()) {
+  index_.for_each_overlapping(pages, [&](RegionIndex::Entry older) {
+    if (makes_redundant(pages, older.pages)) group.retire(*older.region);
+  });
+}
   region.list(watch::needs_confirming(pages));
-  index_.insert(next, region);
+  index_.insert(region);
   group.enqueue(region);
-  hint(address, region);
   accounts::misses.add_alone(1);
 }
 

@@ -51,7 +51,6 @@ class VGSAFE_EXPORT Cache {
         !region->try_hold_quickly(lane, address, size, access)) [[unlikely]] {
       return nullptr;
     }
-    Lane::count_hit(&lane);
     return region->record();
   }
   Acquired acquire_fully(const void* start, std::size_t size, Access access) noexcept;
@@ -95,7 +94,7 @@ class VGSAFE_EXPORT Cache {
   Acquired pin_and_keep(const Request& request, const Survey& survey) noexcept;
   Acquired pin_for_one_use(const Request& request, Region* reserved, Counter& reason) noexcept;
   Pinned pin(Range pages, Access access, Region* reserved, bool may_evict) noexcept;
-  void list(CacheGroup& group, Region& region, Address address) noexcept;
+  void list(CacheGroup& group, Region& region, const Survey& found) noexcept;
   void hint(Address address, Region& region) noexcept;
 
   const ReleaseLog& log_;
@@ -107,6 +106,9 @@ class VGSAFE_EXPORT Cache {
   alignas(kCacheLine) Registrar& registrar_;
   Slab slots_;
   RegionIndex index_;
+  // What the watcher last said that it watches, good while the log has this stamp.
+  Range watched_;
+  ReleaseLog::Stamp watched_stamp_ = ReleaseLog::kNoStamp;
   // Regions that some thread is about to unpin.
   std::size_t leaving_ = 0;
   boost::intrusive::list_member_hook<> group_hook_;

@@ -38,9 +38,9 @@ CacheGroup::~CacheGroup() {
   while (!collected_.empty()) {
     Region& region = collected_.front();
     collected_.pop_front();
-    region.cache->registrar_.unpin(region.pages(), region.record());
+    region.cache().registrar_.unpin(region.pages(), region.record());
     const std::lock_guard lock{shared_.mutex};
-    --region.cache->leaving_;
+    --region.cache().leaving_;
     give_back(region);
   }
 }
@@ -70,7 +70,7 @@ void CacheGroup::join(Cache& cache) noexcept {
 void CacheGroup::retire_all(Cache& cache) noexcept {
   retire_overlapping(cache, Range::everything());
   for (auto next = shared_.awaiting.begin(); next != shared_.awaiting.end();) {
-    if (Region& region = *next++; region.cache == &cache) collect(region);
+    if (Region& region = *next++; &region.cache() == &cache) collect(region);
   }
   if (shared_.forked()) {
     collected_.clear();
@@ -102,8 +102,7 @@ Region* CacheGroup::reserve(Cache& cache, Range pages, Access access) noexcept {
   if (!accounts::budget_allows(pages.size())) return nullptr;
   auto* region = static_cast<Region*>(cache.slots_.take());
   if (region == nullptr) return nullptr;
-  region->reset(pages, access);
-  region->cache = &cache;
+  region->reset(&cache, pages, access);
   await_last_holder(*region);
   accounts::pinned_bytes.add_alone(pages.size());
   accounts::regions.add_alone(1);
@@ -118,7 +117,7 @@ void CacheGroup::cancel(Region& region) noexcept {
 void CacheGroup::give_back(Region& region) noexcept {
   accounts::pinned_bytes.add_alone(-region.pages().size());
   accounts::regions.add_alone(-std::uint64_t{1});
-  region.cache->slots_.give_back(&region);
+  region.cache().slots_.give_back(&region);
 }
 
 void CacheGroup::enqueue(Region& region) noexcept {
@@ -128,7 +127,7 @@ void CacheGroup::enqueue(Region& region) noexcept {
 
 void CacheGroup::retire(Region& region) noexcept {
   region.unlist();
-  region.cache->index_.erase(region);
+  region.cache().index_.erase(region);
   shared_.clock.erase(shared_.clock.iterator_to(region));
   await_last_holder(region);
   collect_if_idle(region);
@@ -136,18 +135,20 @@ void CacheGroup::retire(Region& region) noexcept {
 
 std::size_t CacheGroup::retire_overlapping(Cache& cache, Range range) noexcept {
   std::size_t count = 0;
-  auto next = cache.index_.first_ending_after(range.begin);
-  for (; next != cache.index_.end() && next->pages().overlaps(range); ++count) retire(*next++);
+  cache.index_.for_each_overlapping(range, [&](RegionIndex::Entry entry) {
+    retire(*entry.region);
+    ++count;
+  });
   return count;
 }
 
 void CacheGroup::await_last_holder(Region& region) noexcept {
-  region.awaits_last_holder = true;
+  region.set_awaiting(true);
   shared_.awaiting.push_back(region);
 }
 
 void CacheGroup::stop_awaiting(Region& region) noexcept {
-  region.awaits_last_holder = false;
+  region.set_awaiting(false);
   shared_.awaiting.erase(shared_.awaiting.iterator_to(region));
 }
 
@@ -155,12 +156,12 @@ void CacheGroup::collect(Region& region) noexcept {
   stop_awaiting(region);
   region.erase_notes();
   collected_.push_back(region);
-  ++region.cache->leaving_;
+  ++region.cache().leaving_;
 }
 
 // Another thread may have collected it already, and its slot may be in its next life.
 void CacheGroup::collect_if_idle(Region& region) noexcept {
-  if (region.awaits_last_holder && !region.is_held()) collect(region);
+  if (region.awaits_last_holder() && !region.is_held()) collect(region);
 }
 
 void CacheGroup::collect_idle() noexcept {

@@ -20,6 +20,16 @@ class VGSAFE_EXPORT Lane {
  public:
   static constexpr unsigned kSlots = 8;
 
+  // Each counts its own hits, which spares a hit the register for the lane's address.
+  struct Slot {
+    void count_hit() noexcept {
+      hits.store(hits.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    }
+
+    std::atomic<const Region*> note;
+    std::atomic<std::uint64_t> hits;
+  };
+
   // The first lane that this thread may use, which nearly always is_mine().
   [[gnu::always_inline]] static Lane& first_choice() noexcept {
     return lanes_[index_of(this_thread())];
@@ -45,11 +55,11 @@ class VGSAFE_EXPORT Lane {
       hits_without_lane_.fetch_add(1, std::memory_order_relaxed);
       return;
     }
-    lane->hits_.store(lane->hits_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    lane->slot(0).count_hit();
   }
   static std::uint64_t hits() noexcept;
 
-  std::atomic<const Region*>& slot(std::size_t index) noexcept { return slots_[index]; }
+  Slot& slot(std::size_t index) noexcept { return slots_[index]; }
 
  private:
   static constexpr unsigned kLaneBits = 6;
@@ -71,9 +81,8 @@ class VGSAFE_EXPORT Lane {
   static std::atomic<std::uint64_t> claimed_;
   static std::atomic<std::uint64_t> hits_without_lane_;
 
-  alignas(128) std::atomic<Address> owner_{0};
-  std::atomic<std::uint64_t> hits_{0};
-  std::array<std::atomic<const Region*>, kSlots> slots_{};
+  alignas(128) std::array<Slot, kSlots> slots_{};
+  std::atomic<Address> owner_{0};
 };
 
 }  // namespace vgsafe

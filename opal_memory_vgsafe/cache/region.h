@@ -5,6 +5,7 @@
 
 #include "cache/lane.h"
 #include "cache/registrar.h"
+#include "os/metadata_memory.h"
 
 namespace vgsafe {
 
@@ -21,29 +22,34 @@ class alignas(16) Region {
  public:
   using Hook = boost::intrusive::list_member_hook<
       boost::intrusive::link_mode<boost::intrusive::normal_link>>;
-  template <Hook Region::*Member>
-  using List = boost::intrusive::list<Region, boost::intrusive::member_hook<Region, Hook, Member>>;
 
   // Keeps what a hit reads in one cache line.
   static constexpr std::size_t kAlignment = 32;
-  // An odd multiple of that, so that neighbours are noted in different slots of a lane.
+  // No multiple of two cache lines, so that neighbours are noted in different slots of a lane.
   static std::size_t slot_size(std::size_t record_size) noexcept {
-    return align_up(sizeof(Region) + record_size, kAlignment) | kAlignment;
+    const std::size_t size = align_up(sizeof(Region) + record_size, kAlignment);
+    return size % (2 * kCacheLine) == 0 ? size + kAlignment : size;
   }
 
   static Region& of_record(void* record) noexcept { return static_cast<Region*>(record)[-1]; }
   void* record() noexcept { return this + 1; }
 
   Range pages() const noexcept { return {begin_.load(kRelaxed), end_.load(kRelaxed)}; }
-  Access access() const noexcept { return static_cast<Access>(state_.load(kRelaxed)); }
+  Access access() const noexcept { return static_cast<Access>(state_.load(kRelaxed) / kAccess); }
   bool needs_confirming() const noexcept { return (state_.load(kRelaxed) & kOwned) == 0; }
   bool is_listed() const noexcept { return (state_.load() & kListed) != 0; }
 
+  // These three are for holders of the CacheGroup's lock.
+  Cache& cache() const noexcept { return *reinterpret_cast<Cache*>(cache_ & ~kAwaiting); }
+  bool awaits_last_holder() const noexcept { return (cache_ & kAwaiting) != 0; }
+  void set_awaiting(bool on) noexcept { cache_ = on ? cache_ | kAwaiting : cache_ & ~kAwaiting; }
+
   // Begins a life, unlisted and held by the caller.
-  void reset(Range pages, Access access) noexcept {
+  void reset(Cache* cache, Range pages, Access access) noexcept {
+    cache_ = reinterpret_cast<Address>(cache);
     begin_.store(pages.begin, kRelaxed);
     end_.store(pages.end, kRelaxed);
-    state_.store(access + (kZero + 1) * kHold, kRelaxed);
+    state_.store(access * kAccess + (kZero + 1) * kHold, kRelaxed);
   }
 
   // Opens it to hits. Its maker is still its only holder.
@@ -53,19 +59,23 @@ class alignas(16) Region {
   }
   void unlist() noexcept { state_.fetch_sub(kListed); }
 
-  // The common case alone: owned memory, hit before, and room in the lane.
+  // The common case alone: owned memory, hit before, and room in the lane. Counts the hit.
   [[gnu::always_inline]] bool try_hold_quickly(Lane& lane, Address address, std::size_t size,
                                                Access wanted) noexcept {
-    if (note_in(lane).load(kRelaxed) != nullptr) [[unlikely]]
+    Lane::Slot& slot = slot_in(lane);
+    if (slot.note.load(kRelaxed) != nullptr) [[unlikely]]
       return false;
-    return try_note(lane, address, size, wanted | kListed | kOwned | kWasHit);
+    if (!try_note(slot.note, address, size, wanted * kAccess + kListed + kOwned + kWasHit)) [[unlikely]]
+      return false;
+    slot.count_hit();
+    return true;
   }
 
   [[nodiscard]] bool try_hold(Lane* lane, Address address, std::size_t size,
                               Access wanted) noexcept {
     const bool has_room = lane != nullptr && note_in(*lane).load(kRelaxed) == nullptr;
-    if (!(has_room ? try_note(*lane, address, size, wanted | kListed)
-                   : try_count(address, size, wanted | kListed))) {
+    if (!(has_room ? try_note(note_in(*lane), address, size, wanted * kAccess + kListed)
+                   : try_count(address, size, wanted * kAccess + kListed))) {
       return false;
     }
     if ((state_.load(kRelaxed) & kWasHit) == 0) state_.fetch_or(kWasHit);
@@ -107,27 +117,33 @@ class alignas(16) Region {
 
  private:
   static constexpr auto kRelaxed = std::memory_order_relaxed;
-  // The state, from its lowest bit: the Access, three flags, and the count plus kZero.
-  static constexpr std::uint64_t kListed = std::uint64_t{1} << 32;
+  // The state, from its lowest bit: three flags, the Access, and the count plus kZero.
+  static constexpr std::uint64_t kListed = 1;
   static constexpr std::uint64_t kOwned = 2 * kListed;
   static constexpr std::uint64_t kWasHit = 4 * kListed;
-  static constexpr std::uint64_t kHold = 8 * kListed;
+  static constexpr std::uint64_t kAccess = 8 * kListed;
+  static constexpr std::uint64_t kHold = kAccess << 32;
   static constexpr std::uint64_t kZero = 1024;
+  static constexpr Address kAwaiting = 1;
 
-  std::atomic<const Region*>& note_in(Lane& lane) const noexcept {
-    return lane.slot(reinterpret_cast<Address>(this) / kAlignment % Lane::kSlots);
+  std::atomic<const Region*>& note_in(Lane& lane) const noexcept { return slot_in(lane).note; }
+  Lane::Slot& slot_in(Lane& lane) const noexcept {
+    return lane.slot(reinterpret_cast<Address>(this) / kCacheLine % Lane::kSlots);
   }
 
   [[gnu::always_inline]] bool holds(Address address, std::size_t size) const noexcept {
-    const Range held = pages();
-    return held.contains(address) && size <= held.end - address;
+    if (address < begin_.load(kRelaxed)) [[unlikely]]
+      return false;
+    const Address end = end_.load(kRelaxed);
+    if (address >= end) [[unlikely]]
+      return false;
+    return size <= end - address;
   }
 
   // Either this sees the unlisting, or whoever unlists sees the note. A note that was made in an
   // earlier life may have been erased.
-  [[gnu::always_inline]] bool try_note(Lane& lane, Address address, std::size_t size,
+  [[gnu::always_inline]] bool try_note(std::atomic<const Region*>& note, Address address, std::size_t size,
                                        std::uint64_t bits) noexcept {
-    std::atomic<const Region*>& note = note_in(lane);
     note.store(this);
     if ((~state_.load() & bits) != 0) [[unlikely]]
       return take_back(note);
@@ -157,13 +173,13 @@ class alignas(16) Region {
   std::atomic<Address> begin_;
   std::atomic<Address> end_;
   std::atomic<std::uint64_t> state_;
+  // Its address, plus kAwaiting.
+  Address cache_;
 
  public:
-  // These change under the CacheGroup's lock.
-  bool awaits_last_holder;
-  Hook index_hook;
   Hook queue_hook;
-  Cache* cache;
 };
+
+static_assert(sizeof(Region) == Registrar::kHeaderSize);
 
 }  // namespace vgsafe

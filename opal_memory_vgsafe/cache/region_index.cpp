@@ -1,27 +1,26 @@
 #include "cache/region_index.h"
 
 #include <cstdlib>
+#include <utility>
 
 #include "os/message.h"
 
 namespace vgsafe {
 namespace {
 
+using Key = std::uint64_t;
+
+// Keys count in the smallest page of any system.
+constexpr int kPageBits = 12;
 constexpr int kDigitBits = 6;
-constexpr int kTopShift = 5 * kDigitBits;
-constexpr unsigned kMostChildren = 1U << kDigitBits;
-// A node with no more children than this fits one cache line.
-constexpr unsigned kFewChildren = 7;
+constexpr unsigned kDigits = 1U << kDigitBits;
+// Enough for 48 bits of address. A higher region adds levels.
+constexpr int kUsualTopShift = 5 * kDigitBits;
+constexpr std::size_t kMostLevels = 8;
 
-// Addresses beyond 50 bits share the last key.
-std::uint64_t key_of(Address address) noexcept {
-  return std::min<std::uint64_t>(address >> 14, (std::uint64_t{1} << (kTopShift + kDigitBits)) - 1);
-}
-std::uint64_t key_of(const Region& region) noexcept { return key_of(region.pages().end - 1); }
-
-std::uint64_t bit_of(std::uint64_t key, int shift) noexcept {
-  return std::uint64_t{1} << ((key >> shift) % kMostChildren);
-}
+Key key_of(Range pages) noexcept { return (pages.end - 1) >> kPageBits; }
+unsigned digit_of(Key key, int shift) noexcept { return (key >> shift) % kDigits; }
+std::uint64_t bit_of(unsigned digit) noexcept { return std::uint64_t{1} << digit; }
 
 // std::popcount is a library call on baseline x86-64.
 unsigned count_bits(std::uint64_t bits) noexcept {
@@ -31,144 +30,173 @@ unsigned count_bits(std::uint64_t bits) noexcept {
                                56);
 }
 
+// A region with its size, which spares a search the cache miss of looking at the region.
+struct Slot {
+  static constexpr std::uint64_t kLarge = 0xfff;
+
+  static Slot of(Region& region) noexcept {
+    const std::uint64_t size = std::min<std::uint64_t>(region.pages().size() >> kPageBits, kLarge);
+    return {reinterpret_cast<Address>(&region) / Region::kAlignment * (kLarge + 1) + size};
+  }
+
+  RegionIndex::Entry entry(Key key) const noexcept {
+    auto* region = reinterpret_cast<Region*>(packed / (kLarge + 1) * Region::kAlignment);
+    const std::uint64_t size = packed & kLarge;
+    if (size == kLarge) return {region->pages(), region};
+    return {{(key + 1 - size) << kPageBits, (key + 1) << kPageBits}, region};
+  }
+
+  std::uint64_t packed;
+};
+
+void* take_from(Slab& slab) noexcept {
+  void* node = slab.take();
+  if (node != nullptr) return node;
+  say("out of memory for the index of registrations");
+  std::abort();
+}
+
 }  // namespace
 
-// The children that are present follow it, packed in order: nodes, or at the last level regions.
-struct RegionIndex::Node {
+// Only the root is ever empty.
+struct RegionIndex::Branch {
+  std::uint64_t present;
+  std::array<void*, kDigits> children;
+};
+
+// The slots that are present follow it, packed in order.
+struct RegionIndex::Leaf {
   std::uint64_t present;
 
-  void** children() const noexcept { return reinterpret_cast<void**>(const_cast<Node*>(this + 1)); }
-  // Most nodes near the root have one child.
-  unsigned rank(std::uint64_t bit) const noexcept {
-    const std::uint64_t before = present & (bit - 1);
-    return before == 0 ? 0 : count_bits(before);
+  Slot* slots() const noexcept { return reinterpret_cast<Slot*>(const_cast<Leaf*>(this + 1)); }
+  Slot* slot(unsigned digit) const noexcept {
+    return slots() + count_bits(present & (bit_of(digit) - 1));
   }
 };
 
 RegionIndex::RegionIndex() noexcept
-    : small_nodes_{sizeof(Node) + kFewChildren * sizeof(void*)},
-      large_nodes_{sizeof(Node) + kMostChildren * sizeof(void*)} {}
+    : branches_{sizeof(Branch), alignof(Branch)},
+      leaves_{Slab{8 * sizeof(Slot)}, Slab{16 * sizeof(Slot)}, Slab{32 * sizeof(Slot)},
+              Slab{sizeof(Leaf) + kDigits * sizeof(Slot)}},
+      top_shift_{kUsualTopShift} {}
 
-RegionIndex::iterator RegionIndex::first_ending_after(Address address) noexcept {
-  const std::uint64_t key = key_of(address);
-  void** leaf = recent_leaf(key);
-  Region* first = leaf != nullptr ? first_from(leaf, 0, key) : nullptr;
-  if (first == nullptr) first = first_from(&root_, kTopShift, key);
-  auto region = first != nullptr ? order_.iterator_to(*first) : end();
-  while (region != end() && region->pages().end <= address) ++region;
-  return region;
-}
+RegionIndex::Entry RegionIndex::first_ending_after(Address address) const noexcept {
+  Key key = address >> kPageBits;
+  if (size_ == 0 || key >> top_shift_ >= kDigits) return {};
 
-void RegionIndex::insert(const iterator& next, Region& region) noexcept {
-  void*& first = link_to(key_of(region));
-  if (first == nullptr || (next != end() && first == &*next)) first = &region;
-  order_.insert(next, region);
-}
-
-void RegionIndex::erase(Region& region) noexcept {
-  const std::uint64_t key = key_of(region);
-  const auto next = order_.erase(order_.iterator_to(region));
-  if (next != order_.begin() && key_of(*std::prev(next)) == key) return;
-  if (next != end() && key_of(*next) == key) {
-    link_to(key) = &*next;
-  } else if (void** leaf = recent_leaf(key);
-             leaf != nullptr && !std::has_single_bit(static_cast<Node*>(*leaf)->present)) {
-    remove(*leaf, 0, key);
-  } else {
-    recent_leaf_ = nullptr;
-    remove(root_, kTopShift, key);
+  // Down the key's own path, noting the last branch that also leads beyond it.
+  const Branch* fork = nullptr;
+  int fork_shift = 0;
+  const void* node = root_;
+  int shift = top_shift_;
+  for (; shift > 0; shift -= kDigitBits) {
+    const auto* branch = static_cast<const Branch*>(node);
+    const std::uint64_t onward = branch->present >> digit_of(key, shift);
+    if (onward > 1) fork = branch, fork_shift = shift;
+    if ((onward & 1) == 0) break;
+    node = branch->children[digit_of(key, shift)];
   }
-}
-
-void** RegionIndex::recent_leaf(std::uint64_t key) const noexcept {
-  return key >> kDigitBits == recent_key_ >> kDigitBits ? recent_leaf_ : nullptr;
-}
-
-void RegionIndex::note_leaf(void** link, std::uint64_t key) noexcept {
-  recent_leaf_ = link;
-  recent_key_ = key;
-}
-
-Region* RegionIndex::first_from(void** link, int shift, std::uint64_t key) noexcept {
-  // The nearest subtree that lies wholly beyond the key.
-  void* beyond = nullptr;
-  int beyond_shift = 0;
-  for (; link != nullptr && *link != nullptr; shift -= kDigitBits) {
-    if (shift == 0) note_leaf(link, key);
-    const auto* node = static_cast<Node*>(*link);
-    const std::uint64_t bit = bit_of(key, shift);
-    const bool here = (node->present & bit) != 0;
-    void** child = node->children() + node->rank(bit);
-    if (here && shift == 0) return static_cast<Region*>(*child);
-    if ((node->present & ~(bit - 1) & ~bit) != 0) {
-      beyond = child[here ? 1 : 0];
-      beyond_shift = shift;
+  if (shift == 0) {
+    const auto* leaf = static_cast<const Leaf*>(node);
+    if (const std::uint64_t onward = leaf->present >> digit_of(key, 0); onward != 0) {
+      return leaf->slot(digit_of(key, 0))->entry(key + std::countr_zero(onward));
     }
-    link = here ? child : nullptr;
   }
-  for (; beyond_shift > 0; beyond_shift -= kDigitBits)
-    beyond = *static_cast<Node*>(beyond)->children();
-  return static_cast<Region*>(beyond);
+  if (fork == nullptr) return {};
+
+  key = (key >> fork_shift) + 1;
+  key += std::countr_zero(fork->present >> digit_of(key, 0));
+  node = fork->children[digit_of(key, 0)];
+  for (shift = fork_shift - kDigitBits; shift > 0; shift -= kDigitBits) {
+    const auto* branch = static_cast<const Branch*>(node);
+    key = key * kDigits + std::countr_zero(branch->present);
+    node = branch->children[digit_of(key, 0)];
+  }
+  const auto* leaf = static_cast<const Leaf*>(node);
+  return leaf->slots()->entry(key * kDigits + std::countr_zero(leaf->present));
 }
 
-// Makes the path, with a null link at its end, if the key is new.
-void*& RegionIndex::link_to(std::uint64_t key) noexcept {
-  void** const leaf = recent_leaf(key);
-  void** link = leaf != nullptr ? leaf : &root_;
-  for (int shift = leaf != nullptr ? 0 : kTopShift; shift >= 0; shift -= kDigitBits) {
-    if (shift == 0) note_leaf(link, key);
-    auto* node = static_cast<Node*>(*link);
-    const std::uint64_t bit = bit_of(key, shift);
-    const unsigned rank = node != nullptr ? node->rank(bit) : 0;
-    if (node == nullptr || (node->present & bit) == 0) {
-      const unsigned count = node != nullptr ? count_bits(node->present) : 0;
-      *link = node = refit(node, count, count + 1);
-      std::copy_backward(node->children() + rank, node->children() + count,
-                         node->children() + count + 1);
-      node->children()[rank] = nullptr;
-      node->present |= bit;
+void RegionIndex::insert(Region& region) noexcept {
+  const Key key = key_of(region.pages());
+  if (root_ == nullptr) root_ = new_branch();
+  for (; key >> top_shift_ >= kDigits; top_shift_ += kDigitBits) {
+    if (size_ == 0) continue;
+    Branch* higher = new_branch();
+    higher->present = bit_of(0);
+    higher->children[0] = std::exchange(root_, higher);
+  }
+
+  Branch* branch = root_;
+  for (int shift = top_shift_; shift > kDigitBits; shift -= kDigitBits) {
+    const unsigned digit = digit_of(key, shift);
+    if ((branch->present & bit_of(digit)) == 0) [[unlikely]] {
+      branch->present |= bit_of(digit);
+      branch->children[digit] = new_branch();
     }
-    link = node->children() + rank;
+    branch = static_cast<Branch*>(branch->children[digit]);
   }
-  return *link;
+
+  const unsigned digit = digit_of(key, kDigitBits);
+  auto* leaf = static_cast<Leaf*>(branch->children[digit]);
+  const unsigned count = (branch->present & bit_of(digit)) != 0 ? count_bits(leaf->present) : 0;
+  branch->present |= bit_of(digit);
+  branch->children[digit] = leaf = refit(leaf, count, count + 1);
+  Slot* const slot = leaf->slot(digit_of(key, 0));
+  std::copy_backward(slot, leaf->slots() + count, leaf->slots() + count + 1);
+  *slot = Slot::of(region);
+  leaf->present |= bit_of(digit_of(key, 0));
+  ++size_;
 }
 
-void RegionIndex::remove(void*& link, int shift, std::uint64_t key) noexcept {
-  auto* node = static_cast<Node*>(link);
-  const std::uint64_t bit = bit_of(key, shift);
-  void** child = node->children() + node->rank(bit);
-  if (shift > 0) {
-    remove(*child, shift - kDigitBits, key);
-    if (*child != nullptr) return;
+void RegionIndex::erase(const Region& region) noexcept {
+  const Key key = key_of(region.pages());
+  std::array<Branch*, kMostLevels> path;
+  std::size_t depth = 0;
+  void* node = root_;
+  for (int shift = top_shift_; shift > 0; shift -= kDigitBits) {
+    path[depth] = static_cast<Branch*>(node);
+    node = path[depth++]->children[digit_of(key, shift)];
   }
-  const unsigned count = count_bits(node->present);
-  std::copy(child + 1, node->children() + count, child);
-  node->present &= ~bit;
-  link = refit(node, count, count - 1);
+
+  auto* leaf = static_cast<Leaf*>(node);
+  const unsigned count = count_bits(leaf->present);
+  Slot* const slot = leaf->slot(digit_of(key, 0));
+  std::copy(slot + 1, leaf->slots() + count, slot);
+  leaf->present &= ~bit_of(digit_of(key, 0));
+  path[depth - 1]->children[digit_of(key, kDigitBits)] = refit(leaf, count, count - 1);
+  --size_;
+
+  for (int shift = kDigitBits; count == 1; shift += kDigitBits) {
+    Branch* branch = path[--depth];
+    branch->present &= ~bit_of(digit_of(key, shift));
+    if (branch->present != 0 || branch == root_) break;
+    branches_.give_back(branch);
+  }
 }
 
-// Moves a node to the size that its new number of children needs. With none, there is no node.
-RegionIndex::Node* RegionIndex::refit(Node* node, unsigned children,
-                                      unsigned new_children) noexcept {
-  const auto slab_for = [this](unsigned count) {
-    return count == 0 ? nullptr : count <= kFewChildren ? &small_nodes_ : &large_nodes_;
+RegionIndex::Branch* RegionIndex::new_branch() noexcept {
+  auto* branch = static_cast<Branch*>(take_from(branches_));
+  branch->present = 0;
+  return branch;
+}
+
+// Moves a leaf to the size that its new count needs. With none, there is no leaf.
+inline RegionIndex::Leaf* RegionIndex::refit(Leaf* leaf, unsigned count,
+                                             unsigned new_count) noexcept {
+  const auto slab_for = [this](unsigned slots) {
+    return slots == 0 ? nullptr : &leaves_[std::bit_width(std::min(slots / 8, 7U))];
   };
-  Slab* const from = slab_for(children);
-  Slab* const to = slab_for(new_children);
-  if (from == to) return node;
+  Slab* const from = slab_for(count);
+  Slab* const to = slab_for(new_count);
+  if (from == to) return leaf;
 
-  Node* moved = nullptr;
+  Leaf* moved = nullptr;
   if (to != nullptr) {
-    moved = static_cast<Node*>(to->take());
-    if (moved == nullptr) {
-      say("out of memory for the index of registrations");
-      std::abort();
-    }
-    moved->present = from != nullptr ? node->present : 0;
-    if (from != nullptr)
-      std::copy_n(node->children(), std::min(children, new_children), moved->children());
+    moved = static_cast<Leaf*>(take_from(*to));
+    moved->present = from != nullptr ? leaf->present : 0;
+    if (from != nullptr) std::copy_n(leaf->slots(), std::min(count, new_count), moved->slots());
   }
-  if (from != nullptr) from->give_back(node);
+  if (from != nullptr) from->give_back(leaf);
   return moved;
 }
 

@@ -1,46 +1,53 @@
 #pragma once
 
+#include <array>
+
 #include "cache/region.h"
 #include "os/metadata_memory.h"
 
 namespace vgsafe {
 
 // The listed regions in order of address. None holds another, so both their beginnings and their
-// ends rise. A trie of fixed depth leads to the first that ends in each 16 KiB, which makes every
-// operation cost the same however many there are. Not thread-safe.
+// ends rise. It is a trie over each region's last page, so every operation costs the same however
+// many there are, and it reads no region but the one that it is given. Not thread-safe.
 class RegionIndex {
-  using Order = Region::List<&Region::index_hook>;
-
  public:
-  using iterator = Order::iterator;
+  // With no such region: null, and no pages.
+  struct Entry {
+    Range pages;
+    Region* region = nullptr;
+  };
 
   RegionIndex() noexcept;
 
-  iterator first_ending_after(Address address) noexcept;
-  iterator end() noexcept { return order_.end(); }
-  std::size_t size() const noexcept { return order_.size(); }
+  Entry first_ending_after(Address address) const noexcept;
+  // In order. `visit` may erase the region that it is given.
+  template <typename Visit>
+  void for_each_overlapping(Range range, Visit visit) const {
+    for (Entry entry = first_ending_after(range.begin); entry.pages.overlaps(range);
+         entry = first_ending_after(entry.pages.end)) {
+      visit(entry);
+    }
+  }
+  std::size_t size() const noexcept { return size_; }
 
-  // `next` is the first region that ends after it.
-  void insert(const iterator& next, Region& region) noexcept;
-  void erase(Region& region) noexcept;
+  void insert(Region& region) noexcept;
+  void erase(const Region& region) noexcept;
 
  private:
-  struct Node;
+  struct Branch;
+  struct Leaf;
 
-  void** recent_leaf(std::uint64_t key) const noexcept;
-  void note_leaf(void** link, std::uint64_t key) noexcept;
-  Region* first_from(void** link, int shift, std::uint64_t key) noexcept;
-  void*& link_to(std::uint64_t key) noexcept;
-  void remove(void*& link, int shift, std::uint64_t key) noexcept;
-  Node* refit(Node* node, unsigned children, unsigned new_children) noexcept;
+  Branch* new_branch() noexcept;
+  Leaf* refit(Leaf* leaf, unsigned count, unsigned new_count) noexcept;
 
-  Order order_;
-  void* root_ = nullptr;
-  // The link to the last leaf visited: a miss looks at one place several times.
-  void** recent_leaf_ = nullptr;
-  std::uint64_t recent_key_ = 0;
-  Slab small_nodes_;
-  Slab large_nodes_;
+  Slab branches_;
+  // For up to 7, 15, 31 and 64 regions.
+  std::array<Slab, 4> leaves_;
+  Branch* root_ = nullptr;
+  // Where the root's digit lies in a key.
+  int top_shift_;
+  std::size_t size_ = 0;
 };
 
 }  // namespace vgsafe

@@ -15,6 +15,10 @@ using Access = std::uint32_t;
 // lock of vgsafe held: they may allocate, free and use a cache.
 class VGSAFE_EXPORT Registrar {
  public:
+  // The cache keeps its own account of a registration in this many bytes before the record. So a
+  // structure whose start goes unused can lie across both.
+  static constexpr std::size_t kHeaderSize = 48;
+
   // The bytes that the cache sets aside for each registration, aligned to 16.
   virtual std::size_t record_size() const noexcept = 0;
   // Returns 0, or ENOMEM at a limit that unpinning other memory may lift, or any other code,

@@ -10,7 +10,7 @@
 #include "heap/small_blocks.h"
 #include "os/owned_space.h"
 #include "pool/pool.h"
-#include "pool/saved_errno.h"
+#include "os/saved_errno.h"
 
 namespace vgsafe::heap {
 

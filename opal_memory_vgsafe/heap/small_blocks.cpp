@@ -8,7 +8,7 @@
 #include "os/immortal.h"
 #include "os/metadata_memory.h"
 #include "pool/pool.h"
-#include "pool/saved_errno.h"
+#include "os/saved_errno.h"
 
 #define VGSAFE_QUOTE(text) #text
 #define VGSAFE_ARENAS(index, action) "arena." VGSAFE_QUOTE(index) "." action

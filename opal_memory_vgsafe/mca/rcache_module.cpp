@@ -25,6 +25,17 @@ constexpr std::uint32_t kNeverShared = MCA_RCACHE_FLAGS_CACHE_BYPASS | MCA_RCACH
 // The cache's Access holds Open MPI's access bits, and above them its other flags.
 constexpr unsigned kFlagsShift = 8;
 
+// A registration begins with the links of grdma's free list, which no transport uses. The cache's
+// header lies there.
+static_assert(offsetof(Registration, rcache) >= Registrar::kHeaderSize);
+
+Registration* registration_of(void* record) noexcept {
+  return reinterpret_cast<Registration*>(static_cast<std::byte*>(record) - Registrar::kHeaderSize);
+}
+void* record_of(Registration* registration) noexcept {
+  return reinterpret_cast<std::byte*>(registration) + Registrar::kHeaderSize;
+}
+
 constinit mca_rcache_base_component_t* stock_component = nullptr;
 constinit mca_rcache_base_component_init_fn_t stock_init = nullptr;
 
@@ -65,7 +76,7 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
   }
 
   static int result(Cache::Acquired acquired, Registration** registration) noexcept {
-    *registration = static_cast<Registration*>(acquired.record);
+    *registration = acquired.record != nullptr ? registration_of(acquired.record) : nullptr;
     if (acquired.error <= 0) [[likely]]
       return acquired.error;
     return acquired.error == ENOMEM ? OPAL_ERR_OUT_OF_RESOURCE : OPAL_ERR_BAD_PARAM;
@@ -80,7 +91,7 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
     void* record = of(module).cache_.acquire_quickly(start, size, access_of(0, access));
     if (record == nullptr) [[unlikely]]
       return register_fully(module, start, size, 0, access, registration);
-    *registration = static_cast<Registration*>(record);
+    *registration = registration_of(record);
     return OPAL_SUCCESS;
   }
 
@@ -122,7 +133,7 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
   }
 
   static int deregister(mca_rcache_base_module_t* /*module*/, Registration* registration) noexcept {
-    Cache::release(registration);
+    Cache::release(record_of(registration));
     return OPAL_SUCCESS;
   }
 
@@ -153,12 +164,12 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
   static void finalize(mca_rcache_base_module_t* module) noexcept { delete &of(module); }
 
   std::size_t record_size() const noexcept override {
-    return std::max(resources_.sizeof_reg, sizeof(Registration));
+    return std::max(resources_.sizeof_reg, sizeof(Registration)) - kHeaderSize;
   }
 
   int pin(Range pages, Access access, void* record) noexcept override {
     std::memset(record, 0, record_size());
-    auto* registration = static_cast<Registration*>(record);
+    Registration* registration = registration_of(record);
     registration->rcache = this;
     registration->base = static_cast<unsigned char*>(pages.data());
     registration->bound = registration->base + pages.size() - 1;
@@ -175,7 +186,7 @@ class Module final : public mca_rcache_base_module_t, private Registrar {
   }
 
   void unpin(Range /*pages*/, void* record) noexcept override {
-    auto* registration = static_cast<Registration*>(record);
+    Registration* registration = registration_of(record);
     registration->ref_count = 0;
     const auto serialised = lock_transport();
     resources_.deregister_mem(resources_.reg_data, registration);

@@ -28,6 +28,9 @@ constexpr std::size_t kInlinePut = 32;
 
 constinit vgsafe::transports::BufferGuard* guard = nullptr;
 constinit std::size_t smallest_registered = 0;
+constinit std::size_t smallest_worth_proving = 0;
+// MPI_BYTE, but said to have gaps.
+constinit ompi_datatype_t* packed_byte = nullptr;
 
 // UCX also registers buffers of its own as it progresses, and may map them where the program has
 // just released memory.
@@ -39,8 +42,11 @@ int relay_on_progress() {
 bool start_guarding() {
   static const bool has_cache = [] {
     guard = ucx::guard();
-    if (guard != nullptr) smallest_registered = ucx::smallest_registered();
-    return guard != nullptr;
+    if (guard == nullptr) return false;
+    const ucx::Thresholds thresholds = ucx::thresholds();
+    smallest_registered = thresholds.smallest_registered;
+    if (!ucx::may_have_accelerator()) smallest_worth_proving = thresholds.smallest_worth_proving;
+    return true;
   }();
   if (has_cache) opal_progress_register(relay_on_progress);
   return has_cache;
@@ -61,6 +67,25 @@ bool may_be_registered(std::size_t count, const ompi_datatype_t* type) noexcept 
          (type->super.flags & OPAL_DATATYPE_FLAG_NO_GAPS) != 0;
 }
 
+// The bytes of a message that need a proof. That takes a system call where they are not owned, so
+// there a short message is changed into one that pml ucx packs.
+template <typename Buffer>
+[[gnu::always_inline]] inline Range bytes_to_prove(Buffer& buffer, std::size_t& count,
+                                                   ompi_datatype_t*& type) noexcept {
+  if (!may_be_registered(count, type)) return {};
+  const Range bytes = bytes_of(buffer, count, type);
+  if (bytes.size() >= smallest_worth_proving || owned_space::contains(bytes.data())) return bytes;
+  std::tie(buffer, count, type) = std::tuple{bytes.data(), bytes.size(), packed_byte};
+  return {};
+}
+
+// It is never freed: pml ucx may be unloaded before it has let go of it.
+void make_packed_byte() noexcept {
+  ompi_datatype_duplicate(&ompi_mpi_byte.dt, &packed_byte);
+  ompi_datatype_commit(&packed_byte);
+  packed_byte->super.flags &= ~OPAL_DATATYPE_FLAG_NO_GAPS;
+}
+
 constexpr auto kRelayFirst = [](auto call, auto... arguments) {
   guard->relay();
   return call(arguments...);
@@ -70,7 +95,7 @@ constexpr auto kRelayFirst = [](auto call, auto... arguments) {
 template <typename Call, typename Buffer, typename... Rest>
 [[gnu::noinline]] int guard_message(Buffer buffer, std::size_t count, ompi_datatype_t* type,
                                     Rest... rest) {
-  guard->prepare(may_be_registered(count, type) ? bytes_of(buffer, count, type) : Range{});
+  guard->prepare(bytes_to_prove(buffer, count, type));
   return Call::original(buffer, count, type, rest...);
 }
 
@@ -125,11 +150,11 @@ constexpr auto kGuardStart = [](auto start, std::size_t count, ompi_request_t** 
 
 constexpr auto kNotePersistent = [](auto create, auto buffer, std::size_t count,
                                     ompi_datatype_t* type, auto... rest) {
+  const Range bytes = bytes_to_prove(buffer, count, type);
   const int result = create(buffer, count, type, rest...);
   if (result != OMPI_SUCCESS) return result;
   ompi_request_t& request = **std::get<sizeof...(rest) - 1>(std::tuple{rest...});
-  immortal<PersistentBuffers>().set(
-      &request, may_be_registered(count, type) ? bytes_of(buffer, count, type) : Range{});
+  immortal<PersistentBuffers>().set(&request, bytes);
   interpose<&ompi_request_t::req_start>(request, kGuardStart);
   return result;
 };
@@ -158,6 +183,7 @@ void guard_buffered_sends() {
 }
 
 void guard_pml(Pml& pml) {
+  make_packed_byte();
   interpose_transfers(pml, kGuardMessage);
   interpose<&Pml::pml_isend_init>(pml, kNotePersistent);
   interpose<&Pml::pml_irecv_init>(pml, kNotePersistent);

@@ -10,6 +10,7 @@ libcore_la_SOURCES += \
   %D%/range.h \
   %D%/range_set.cpp %D%/range_set.h \
   %D%/release_log.cpp %D%/release_log.h \
+  %D%/saved_errno.h \
   %D%/service_thread.h \
   %D%/settings.cpp %D%/settings.h \
   %D%/under_valgrind.h

@@ -5,16 +5,17 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
+#include "os/saved_errno.h"
+
 namespace vgsafe {
 
 void say(const char* format, ...) noexcept {
-  const int saved_errno = errno;
+  const SavedErrno saved;
   utsname system{};
   uname(&system);
   std::array<char, 2048> line{};
@@ -27,7 +28,6 @@ void say(const char* format, ...) noexcept {
   const std::size_t length = std::strlen(line.data());
   line[length] = '\n';
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), length + 1);
-  errno = saved_errno;
 }
 
 bool speaks_for_node() noexcept {

@@ -4,7 +4,7 @@
 
 #include "os/owned_space.h"
 #include "pool/pages.h"
-#include "pool/saved_errno.h"
+#include "os/saved_errno.h"
 
 namespace vgsafe::pool {
 namespace {

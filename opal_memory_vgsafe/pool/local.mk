@@ -3,5 +3,4 @@ libcore_la_SOURCES += \
   %D%/extent_pool.cpp %D%/extent_pool.h \
   %D%/node.cpp %D%/node.h \
   %D%/pages.cpp %D%/pages.h \
-  %D%/pool.cpp %D%/pool.h \
-  %D%/saved_errno.h
+  %D%/pool.cpp %D%/pool.h

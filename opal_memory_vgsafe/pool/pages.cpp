@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "os/owned_space.h"
-#include "pool/saved_errno.h"
+#include "os/saved_errno.h"
 
 namespace vgsafe::pool {
 namespace {

@@ -11,7 +11,7 @@
 #include "pool/extent_pool.h"
 #include "pool/node.h"
 #include "pool/pages.h"
-#include "pool/saved_errno.h"
+#include "os/saved_errno.h"
 
 // Defined by every sanitizer that has an allocator.
 extern "C" [[gnu::weak]] VGSAFE_EXPORT int __sanitizer_get_ownership(const volatile void*);

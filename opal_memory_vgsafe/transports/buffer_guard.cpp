@@ -22,16 +22,15 @@ void BufferGuard::prove(Range pages, Hint& hint) noexcept {
   if (pages.empty()) return;
   if (forget_if_just_refused(pages)) return;
   const ReleaseLog::Stamp before = stamp();
-  const watch::Coverage coverage = cover(pages);
-  const bool watched = coverage.refusal == watch::Refusal::none && confirm(pages);
+  const watch::Refusal refusal = ensure_watched(pages);
+  const bool watched = refusal == watch::Refusal::none && confirm(pages);
+  const Range room = watched ? watch::room_around(pages) : Range{};
   const auto lock = lock_and_relay();
-  if (coverage.refusal == watch::Refusal::file_or_shared) {
-    remember_refusal(coverage.room.hull(pages));
-  }
+  if (refusal == watch::Refusal::file_or_shared) remember_refusal(pages);
   if (!watched) return released(pages);
 
   // The caller holds on to its own pages, but another thread may have just unmapped the rest.
-  const Range wanted = relayed_stamp() == before ? coverage.room : pages;
+  const Range wanted = relayed_stamp() == before ? room : pages;
   Range piece = proven_.piece_at(pages.begin);
   if (!piece.contains(pages)) {
     if (proven_.piece_count() >= kMostPieces) proven_.clear();

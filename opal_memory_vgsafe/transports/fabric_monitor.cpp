@@ -97,7 +97,7 @@ class ImportedMonitor final : public ReleaseRelay {
   // What is refused stays registered for its one use.
   static int subscribe(Monitor* /*monitor*/, const void* start, std::size_t size) noexcept {
     const Range pages = Range::of(start, size).whole_pages();
-    return !pages.empty() && self().cover(pages).refusal == watch::Refusal::none ? 0 : -EFAULT;
+    return !pages.empty() && self().ensure_watched(pages) == watch::Refusal::none ? 0 : -EFAULT;
   }
 
   static void unsubscribe(Monitor* /*monitor*/, const void* /*start*/, std::size_t /*size*/) {}

@@ -16,16 +16,16 @@ void ReleaseRelay::stop_watching() noexcept {
   watching_.reset();
 }
 
-watch::Coverage ReleaseRelay::cover(Range pages) noexcept {
+watch::Refusal ReleaseRelay::ensure_watched(Range pages) noexcept {
   if (!started_) {
     const std::lock_guard lock{start_mutex_};
     if (!watching_) watching_.emplace();
     accounts::note_watcher(watch::why_off() == watch::Refusal::none);
     started_ = true;
   }
-  const watch::Coverage coverage = watch::cover(pages);
-  if (coverage.refusal != watch::Refusal::none) accounts::uncached.add();
-  return coverage;
+  const watch::Refusal refusal = watch::ensure_watched(pages).refusal;
+  if (refusal != watch::Refusal::none) accounts::uncached.add();
+  return refusal;
 }
 
 bool ReleaseRelay::awaits_relay(Range pages) const noexcept {

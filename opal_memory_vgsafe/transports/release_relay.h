@@ -24,7 +24,7 @@ class ReleaseRelay {
   void relay() noexcept {
     if (!is_current()) lock_and_relay();
   }
-  // The next cover() starts it again.
+  // The next ensure_watched() starts it again.
   void stop_watching() noexcept;
 
  protected:
@@ -34,10 +34,10 @@ class ReleaseRelay {
   virtual void released(Range range) noexcept = 0;
 
   // Starts the watcher, if this is the first use. Neither of these two waits for a relay.
-  watch::Coverage cover(Range pages) noexcept;
+  watch::Refusal ensure_watched(Range pages) noexcept;
   bool awaits_relay(Range pages) const noexcept;
 
-  // Whether the log holds every release of covered pages so far.
+  // Whether the log holds every release of watched pages so far.
   static bool confirm(Range pages) noexcept {
     return !watch::needs_confirming(pages) || watch::confirm(pages);
   }

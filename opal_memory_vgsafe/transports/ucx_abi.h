@@ -1,13 +1,15 @@
 // The little of UCX's public ABI that vgsafe needs, so that it builds without UCX.
-// A unit test compares it with ucm/api/ucm.h and ucp/api/ucp.h.
+// A unit test compares it with the headers of UCX.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstdio>
 
 namespace vgsafe::transports::ucx {
 
 inline constexpr char kMemoryLibrary[] = "libucm.so.0";
+inline constexpr char kTransportLibrary[] = "libuct.so.0";
 inline constexpr char kProtocolLibrary[] = "libucp.so.0";
 
 // Zero is success.
@@ -30,6 +32,20 @@ using Handler = void(int event_type, void* event, void* argument);
 using SetHandler = Status(int events, int priority, Handler* handler, void* argument);
 using UnsetHandler = void(int events, Handler* handler, void* argument);
 using ReportUnmapped = void(void* start, std::size_t size);
+
+// The start of uct_component_attr_t.
+struct Component {
+  static constexpr std::uint64_t kName = 1;
+  static constexpr std::uint64_t kDomainCount = 2;
+
+  std::uint64_t fields;
+  std::array<char, 16> name;
+  unsigned domain_count;
+};
+
+using ListComponents = Status(void*** components, unsigned* count);
+using ReleaseComponents = void(void** components);
+using QueryComponent = Status(void* component, Component* answer);
 
 using GetVersion = void(unsigned* major, unsigned* minor, unsigned* release);
 using ReadConfig = Status(const char* prefix, const char* file, void** config);

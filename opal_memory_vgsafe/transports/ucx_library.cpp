@@ -3,8 +3,10 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -149,6 +151,26 @@ void configure() noexcept {
 BufferGuard* guard() noexcept {
   std::optional<BufferGuard>& guard = immortal<InUse>().guard;
   return guard ? &*guard : nullptr;
+}
+
+bool may_have_accelerator() noexcept {
+  constexpr auto kOfHostMemory = std::to_array<std::string_view>(
+      {"cma", "gga", "ib", "knem", "posix", "rdmacm", "self", "sysv", "tcp", "ugni", "xpmem"});
+  const LoadedLibrary library{kTransportLibrary};
+  const auto list = library.find<ListComponents>("uct_query_components");
+  const auto query = library.find<QueryComponent>("uct_component_query");
+  void** components = nullptr;
+  unsigned count = 0;
+  if (list == nullptr || list(&components, &count) != 0) return true;
+  const bool found = std::ranges::any_of(std::span{components, count}, [&](void* component) {
+    Component answer{Component::kName, {}, 0};
+    if (query(component, &answer) != 0) return true;
+    if (std::ranges::count(kOfHostMemory, answer.name.data()) != 0) return false;
+    answer.fields = Component::kDomainCount;
+    return query(component, &answer) != 0 || answer.domain_count != 0;
+  });
+  library.find<ReleaseComponents>("uct_release_component_list")(components);
+  return found;
 }
 
 WithoutCaches::WithoutCaches() noexcept {

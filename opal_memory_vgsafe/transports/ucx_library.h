@@ -18,6 +18,9 @@ void configure() noexcept;
 // For a job that sends through UCX. Null if UCX can have no cache.
 BufferGuard* guard() noexcept;
 
+// Whether UCX has a device whose memory the processor may be unable to read. True if in doubt.
+bool may_have_accelerator() noexcept;
+
 // Memory domains that are opened while this exists get no cache.
 class WithoutCaches {
  public:

@@ -19,6 +19,8 @@ constexpr double kKibi = 1024;
 constexpr double kMebi = kKibi * kKibi;
 // Well past any automatic threshold.
 constexpr double kLarge = kMebi;
+// What UCX copies in one piece, on shared memory and on InfiniBand.
+constexpr double kOneSegment = 8 * kKibi;
 
 // The lowest figures that UCX assumes for any processor. Its second protocol engine, the default
 // since 1.16, reckons with a faster lookup than its first.
@@ -71,23 +73,27 @@ double automatic_threshold(std::string_view configuration) {
 
 }  // namespace
 
-std::size_t smallest_registered(std::string_view configuration) {
+Thresholds thresholds(std::string_view configuration) {
   const std::string_view protocols = value_of(configuration, "PROTOS");
-  if (!protocols.empty() && protocols != "all") return 0;
+  if (!protocols.empty() && protocols != "all") return {};
   const double automatic = automatic_threshold(configuration);
   double least = kLarge;
   for (const char* name : {"ZCOPY_THRESH", "RNDV_THRESH", "RNDV_SEND_NBR_THRESH",
                            "RNDV_THRESH_FALLBACK", "TM_THRESH"}) {
     least = std::min(least, least_size(value_of(configuration, name), automatic));
   }
-  return static_cast<std::size_t>(least);
+  double uncopied = kOneSegment + 1;
+  for (const char* name : {"ZCOPY_THRESH", "RNDV_THRESH"}) {
+    uncopied = std::min(uncopied, least_size(value_of(configuration, name), kLarge));
+  }
+  return {static_cast<std::size_t>(least), static_cast<std::size_t>(uncopied)};
 }
 
-std::size_t smallest_registered() {
+Thresholds thresholds() {
   const LoadedLibrary library{kProtocolLibrary};
   const auto read = library.find<ReadConfig>("ucp_config_read");
   void* config = nullptr;
-  if (read == nullptr || read("MPI", nullptr, &config) != 0) return 0;
+  if (read == nullptr || read("MPI", nullptr, &config) != 0) return {};
 
   char* text = nullptr;
   std::size_t size = 0;
@@ -101,9 +107,9 @@ std::size_t smallest_registered() {
     std::fclose(stream);
   }
   library.find<ReleaseConfig>("ucp_config_release")(config);
-  const std::size_t smallest = smallest_registered({text, size});
+  const Thresholds found = thresholds({text, size});
   std::free(text);
-  return smallest;
+  return found;
 }
 
 }  // namespace vgsafe::transports::ucx

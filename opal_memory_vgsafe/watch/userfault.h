@@ -8,6 +8,7 @@
 
 #include "os/range.h"
 #include "os/release_log.h"
+#include "os/saved_errno.h"
 
 namespace vgsafe::watch::userfault {
 
@@ -31,10 +32,9 @@ enum class Probe {
 // echoes its error in `mapped`, so another file that has taken the descriptor's number proves
 // nothing.
 [[gnu::always_inline]] inline Probe probe(int descriptor, Range pages) noexcept {
-  const int saved_errno = errno;
+  const SavedErrno saved;
   uffdio_continue request{.range = {pages.begin, pages.size()}, .mode = 0, .mapped = 0};
   const bool changing = ioctl(descriptor, UFFDIO_CONTINUE, &request) != 0 && errno == EAGAIN;
-  errno = saved_errno;
   if (request.mapped == -EINVAL) return Probe::watched;
   if (changing) return Probe::changing;
   return request.mapped == -ENOENT ? Probe::unwatched : Probe::lost;

@@ -15,6 +15,8 @@ using userfault::Probe;
 
 constexpr std::size_t kMostCalmPieces = 16384;
 constexpr std::size_t kMostRefusals = 1024;
+// A check takes some microseconds, and an outdated refusal only costs registrations.
+constexpr std::chrono::microseconds kBetweenChecksOfRefusals{100};
 
 // brk grows the heap by a new mapping if the top one is watched, and the two never merge. An
 // unwatched top page grows instead, and what is watched of it later joins the rest.
@@ -29,6 +31,11 @@ Range without_heap_top(Range mapping, Range pages) noexcept {
 void WatchedMappings::follow(const ReleaseLog& log) {
   log.catch_up(position_, [this](Release release) {
     if (release.kind == Release::Kind::unmapped) watched_.remove(release.range);
+  });
+}
+
+void WatchedMappings::follow_discards(const ReleaseLog& log) {
+  log.catch_up(calm_position_, [this](Release release) {
     if (release.kind == Release::Kind::settled) {
       calm_.add(release.range);
     } else {
@@ -39,7 +46,8 @@ void WatchedMappings::follow(const ReleaseLog& log) {
 }
 
 Range WatchedMappings::room_around(Range pages) {
-  const Range mappings = watched_.pieces_holding(pages);
+  follow_discards(ReleaseLog::instance());
+  const Range mappings = holding(pages);
   // The program is using these pages, so it has finished any discard of them.
   return mappings.empty() ? Range{} : calm_.add(pages).intersect(mappings);
 }
@@ -47,7 +55,11 @@ Range WatchedMappings::room_around(Range pages) {
 bool WatchedMappings::still_refuses(Range pages) {
   const Range refused = refused_.piece_from(pages.begin);
   if (!refused.overlaps(pages)) return false;
-  if (maps_a_file(refused)) return true;
+  if (Clock::now() < next_check_of_refusals_) return true;
+  if (maps_a_file(refused)) {
+    next_check_of_refusals_ = Clock::now() + kBetweenChecksOfRefusals;
+    return true;
+  }
   refused_.remove(refused);
   return false;
 }
@@ -72,12 +84,14 @@ Refusal WatchedMappings::watch(int descriptor, Range pages, std::size_t most_map
 }
 
 Refusal WatchedMappings::watch_mapping(int descriptor, Range mapping, Range pages) {
+  follow_discards(ReleaseLog::instance());
   const Range wanted = without_heap_top(mapping, pages);
   const Probe before = userfault::probe(descriptor, {pages.begin, pages.begin + page_size()});
   if (before != Probe::watched && watched_.overlaps(wanted)) {
     // Replaced unseen. Once watched again, it would confirm the pins of its predecessor.
     ReleaseLog::instance().announce({wanted, Release::Kind::unmapped});
     follow(ReleaseLog::instance());
+    follow_discards(ReleaseLog::instance());
   }
   if (const int error = userfault::watch(descriptor, wanted); error != 0) {
     return error == ENOMEM ? Refusal::mapping_limit : Refusal::taken;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include "os/metadata_memory.h"
 #include "os/range_set.h"
 #include "os/release_log.h"
@@ -13,9 +15,11 @@ class WatchedMappings {
  public:
   // Brings the record up to date. Call it before the others.
   void follow(const ReleaseLog& log);
+  // The same for what only room_around() needs. If this falls behind, there is less room.
+  void follow_discards(const ReleaseLog& log);
 
-  bool hold(Range pages) const noexcept { return !watched_.pieces_holding(pages).empty(); }
-  // Empty if any of the pages is not watched.
+  // These two are empty if any of the pages is not watched.
+  Range holding(Range pages) const noexcept { return watched_.pieces_holding(pages); }
   Range room_around(Range pages);
   // Whether the pages are in a file mapping that watch() has found before.
   bool still_refuses(Range pages);
@@ -26,6 +30,8 @@ class WatchedMappings {
   bool confirm_by_mapping(int descriptor, Range pages);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   Refusal watch_mapping(int descriptor, Range mapping, Range pages);
   bool watch_static_data(int descriptor, Range pages);
   void remember_refusal(Range mapping);
@@ -37,8 +43,10 @@ class WatchedMappings {
   // Where no discard can be under way. The kernel reports one before it drops the pages, so a pin
   // made just after the report could hold pages that are about to go.
   RangeSet calm_{memory_};
+  ReleaseLog::Position calm_position_;
   // File mappings. Checking one again is quicker than searching the kernel's list.
   RangeSet refused_{memory_};
+  Clock::time_point next_check_of_refusals_;
 };
 
 }  // namespace vgsafe::watch

@@ -111,6 +111,7 @@ void stop(Watcher& state) noexcept {
   state.off = Refusal::no_watcher;
   // Now, since a child that is forked next would find the log wiped.
   state.mappings.follow(ReleaseLog::instance());
+  state.mappings.follow_discards(ReleaseLog::instance());
 }
 
 void restart_if_descriptor_is_lost(Watcher& state) noexcept {
@@ -163,16 +164,17 @@ Watching::~Watching() {
   if (!forked(state) && --state.users == 0) stop(state);
 }
 
-Refusal ensure_watched(Range pages) noexcept {
+Coverage ensure_watched(Range pages) noexcept {
   Watcher& state = watcher();
   const std::lock_guard lock{state.mutex};
-  if (forked(state)) return Refusal::forked;
+  if (forked(state)) return {Refusal::forked};
   const bool owned = owned_space::extent().contains(pages);
-  if (state.off != Refusal::none) return owned && trust_owned.on() ? Refusal::none : state.off;
-  if (!owned && scope.value() == kOwned) return Refusal::excluded;
+  if (state.off != Refusal::none) return {owned && trust_owned.on() ? Refusal::none : state.off, pages};
+  if (!owned && scope.value() == kOwned) return {Refusal::excluded};
 
   state.mappings.follow(ReleaseLog::instance());
-  return state.mappings.hold(pages) ? Refusal::none : watch(state, pages);
+  const Range known = state.mappings.holding(pages);
+  return known.empty() ? Coverage{watch(state, pages), pages} : Coverage{Refusal::none, known};
 }
 
 Range room_around(Range pages) noexcept {
@@ -185,7 +187,9 @@ Range room_around(Range pages) noexcept {
 void keep_up() noexcept {
   Watcher& state = watcher();
   const std::lock_guard lock{state.mutex};
-  if (state.off == Refusal::none) state.mappings.follow(ReleaseLog::instance());
+  if (state.off != Refusal::none) return;
+  state.mappings.follow(ReleaseLog::instance());
+  state.mappings.follow_discards(ReleaseLog::instance());
 }
 
 bool detail::confirm_further(Range pages, Probe probe) noexcept {

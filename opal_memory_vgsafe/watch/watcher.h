@@ -1,6 +1,6 @@
 // Says which memory a pin may be kept on, and announces its release in the ReleaseLog.
 //
-// To keep a pin: note the log's position, call cover(), pin, and keep the pin unless the log
+// To keep a pin: note the log's position, call ensure_watched(), pin, and keep the pin unless the log
 // shows a release of it since that position. To use it again: call confirm() if needs_confirming(),
 // and only then check the log once more.
 #pragma once
@@ -38,22 +38,17 @@ enum class Refusal {
   mapping_limit,  // Watched mappings cannot merge, so their number is capped.
 };
 
+struct Coverage {
+  Refusal refusal = Refusal::none;
+  // With no refusal: the pages and others that are watched too, until the log shows a release.
+  Range watched = {};
+};
+
 // Makes sure that every release of `pages` will be announced. No system call, if it already is.
-[[nodiscard]] VGSAFE_EXPORT Refusal ensure_watched(Range pages) noexcept;
+[[nodiscard]] VGSAFE_EXPORT Coverage ensure_watched(Range pages) noexcept;
 
 // Watched pages that are in use, and those around them that may be pinned ahead of their use.
 VGSAFE_EXPORT Range room_around(Range pages) noexcept;
-
-struct Coverage {
-  Refusal refusal = Refusal::none;
-  Range room = {};
-};
-
-// Both of the above.
-inline Coverage cover(Range pages) noexcept {
-  const Refusal refusal = ensure_watched(pages);
-  return {refusal, refusal == Refusal::none ? room_around(pages) : Range{}};
-}
 
 // Reads the log, so that the record of what is watched does not fall behind it and start anew.
 void keep_up() noexcept;
@@ -68,7 +63,7 @@ VGSAFE_EXPORT extern Listener listener;
 VGSAFE_EXPORT bool confirm_further(Range pages, userfault::Probe first_answer) noexcept;
 }  // namespace detail
 
-// One ioctl, for covered pages. True if every release of them so far has reached the log, or an
+// One ioctl, for watched pages. True if every release of them so far has reached the log, or an
 // open writer of it.
 // Inline, because the processor mispredicts each return that follows a system call.
 [[nodiscard, gnu::always_inline]] inline bool confirm(Range pages) noexcept {

@@ -96,6 +96,16 @@ BOOST_FIXTURE_TEST_CASE(file_mappings_are_registered_for_each_use, CountingCache
   munmap(shared, kMiB);
 }
 
+BOOST_FIXTURE_TEST_CASE(what_replaces_a_file_mapping_is_soon_kept, CountingCache) {
+  const Mapped memory{kMiB};
+  BOOST_REQUIRE(map(kMiB, memory.data(), MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED));
+  for (int round = 0; round < 3; ++round) use(memory.data(), kMiB);
+  BOOST_REQUIRE(map(kMiB, memory.data(), MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED));
+  usleep(100);
+  for (int round = 0; round < 3; ++round) use(memory.data(), kMiB);
+  BOOST_TEST((pins.made == 4U && pins.held == 1U));
+}
+
 BOOST_FIXTURE_TEST_CASE(a_buffer_across_several_mappings_is_kept, CountingCache) {
   const Mapped memory{4 * kMiB};
   madvise(memory.data() + kMiB, kMiB, MADV_DONTDUMP);

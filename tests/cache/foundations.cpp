@@ -38,26 +38,34 @@ BOOST_AUTO_TEST_CASE(range_set_matches_a_bitmap) {
 }
 
 BOOST_AUTO_TEST_CASE(region_index_matches_an_ordered_map) {
-  std::vector<Region> regions(600);
-  std::map<Address, Region*> model;
-  RegionIndex index;
+  struct alignas(Region::kAlignment) Aligned {
+    Region region;
+  };
   std::mt19937_64 random{3};
-  // Crowded, scattered, and beyond the trie's keys.
-  const auto address = [&] { return align_down(random() >> (1 + random() % 46), 4096); };
-  for (int step = 0; step < 40000; ++step) {
-    Region& region = regions[random() % regions.size()];
-    const Address begin = address();
-    const auto next = index.first_ending_after(begin);
-    const auto expected = model.upper_bound(begin);
-    BOOST_REQUIRE(expected == model.end() ? next == index.end() : &*next == expected->second);
+  // From one crowded leaf to the whole address space, and from a nearly empty index to a full one.
+  for (const auto& [count, least_shift] : {std::pair{3, 1}, {90, 45}, {600, 17}, {3000, 1}}) {
+    std::vector<Aligned> regions(count);
+    std::map<Address, Region*> model;
+    RegionIndex index;
+    for (int step = 0; step < 30000; ++step) {
+      Region& region = regions[random() % regions.size()].region;
+      const unsigned shift = step < 100 ? 45 : least_shift + random() % (47 - least_shift);
+      const Address address = random() >> shift;
+      const RegionIndex::Entry found = index.first_ending_after(address);
+      const auto expected = model.upper_bound(address);
+      BOOST_REQUIRE(found.region == (expected == model.end() ? nullptr : expected->second));
+      BOOST_REQUIRE(found.pages == (found.region != nullptr ? found.region->pages() : Range{}));
 
-    if (const auto listed = model.find(region.pages().end);
-        listed != model.end() && listed->second == &region) {
-      index.erase(region);
-      model.erase(listed);
-    } else if (model.emplace(begin + 4096, &region).second) {
-      region.reset({begin, begin + 4096}, 0);
-      index.insert(next, region);
+      const Address end = align_up(address + 1, 4096);
+      if (const auto listed = model.find(region.pages().end);
+          listed != model.end() && listed->second == &region) {
+        index.erase(region);
+        model.erase(listed);
+      } else if (model.emplace(end, &region).second) {
+        region.reset(nullptr, {end - std::min<Address>(end, (1 + random() % 5000) << 12), end}, 0);
+        index.insert(region);
+      }
+      BOOST_REQUIRE(index.size() == model.size());
     }
   }
 }

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-enum { SIZE = 1000, MESSAGES = 300000 };
+enum { SIZE = 9000, MESSAGES = 300000 };
 
 int main(int argc, char** argv) {
   struct rusage before, after;

@@ -52,6 +52,12 @@ def test_messages_from_a_shared_mapping_do_not_pile_up_in_ucx():
     assert int(result.stdout) < 20 << 10
 
 
+@pytest.mark.parametrize("setting, copied", [("auto", True), ("100", False)])
+def test_short_messages_are_copied_unless_the_user_wants_zero_copy(setting, copied):
+    result = mpirun(*UCX, *STATS, "-x", f"UCX_ZCOPY_THRESH={setting}", program("transports/short_messages.c"))
+    assert [counts["transport_uncached"] == 0 for counts in stats(result.stderr).values()] == [copied] * 2
+
+
 def test_a_demand_for_a_cache_is_overridden_under_a_sanitizer():
     settings = ["-x", "UCX_RCACHE_ENABLE=y", "-x", "UCX_MEM_EVENTS=yes", "-x", "ASAN_OPTIONS=detect_leaks=0"]
     result = bystander(*UCX, *settings, flags=("-fsanitize=address",))

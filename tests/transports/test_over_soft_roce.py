@@ -71,8 +71,8 @@ def assert_protection(result, transport, protection):
     assert pins == 2 if protection == WATCHED else pins >= 2 * ROUNDS
 
 
-def assert_both_right(result, transport):
-    assert_right(result, every_case(transport))
+def assert_both_right(result, transport, more=()):
+    assert_right(result, [*every_case(transport), *more])
     assert re.findall(r"(\w+): 0 of \d+ rounds wrong", result.stdout) == ["munmap", "raw", "malloc"]
 
 
@@ -81,6 +81,7 @@ def messages(result):
 
 
 SMALL = cases(["ssend", "put", "get"], size=16)
+SHORT = [*cases(["isend", "start"], size=2000), *cases(["send"], ["raw", "truncate"], size=8000)]
 REGISTER_ALL = ["-x", "UCX_ZCOPY_THRESH=1"]
 
 
@@ -90,6 +91,7 @@ def guest(tmp_path_factory):
     for transport in COUNTER:
         commands[transport] = job(transport, both(), *every_case(transport))
         commands[transport, "stock"] = job(transport, calls(), *FEW, vgsafe=False)
+    commands["ucx"] += SHORT
     commands["small"] = job("ucx", *REGISTER_ALL, "-x", "THREADS=1", calls(), *SMALL)
     commands["memhooks"] = job("ofi", "-x", "FI_MR_CACHE_MONITOR=memhooks", calls(), *FEW)
     return in_guest(commands, tmp_path_factory.mktemp("guest"))
@@ -97,7 +99,7 @@ def guest(tmp_path_factory):
 
 @BOTH
 def test_no_call_or_release_gives_wrong_data(guest, transport):
-    assert_both_right(guest[transport], transport)
+    assert_both_right(guest[transport], transport, SHORT if transport == "ucx" else [])
     assert not messages(guest[transport])
 
 
@@ -114,6 +116,10 @@ def test_a_reused_buffer_is_registered_once(guest, transport):
 @BOTH
 def test_a_new_buffer_is_registered_once(guest, transport):
     assert outcome(guest[transport])[f"send:raw:from:{SIZE}"][1] == ROUNDS + 1
+
+
+def test_short_messages_are_not_registered(guest):
+    assert {case: outcome(guest["ucx"])[case][1] for case in SHORT} == dict.fromkeys(SHORT, 0)
 
 
 def test_small_messages_are_guarded_if_ucx_registers_them(guest):

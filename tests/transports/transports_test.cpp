@@ -3,6 +3,7 @@
 #include <rdma/fi_ext.h>
 #include <sys/mman.h>
 #include <ucm/api/ucm.h>
+#include <uct/api/uct.h>
 #include <unistd.h>
 
 #include <boost/test/unit_test.hpp>
@@ -40,6 +41,10 @@ static_assert(sizeof(ucx::Status) == sizeof(ucs_status_t));
 SAME_OFFSET(ucx::MemoryOptions, events, ucm_global_config_t, enable_events);
 SAME_OFFSET(ucx::MemoryOptions, malloc_hooks, ucm_global_config_t, enable_malloc_hooks);
 SAME_OFFSET(ucx::MemoryOptions, malloc_reloc, ucm_global_config_t, enable_malloc_reloc);
+static_assert(ucx::Component::kName == UCT_COMPONENT_ATTR_FIELD_NAME);
+static_assert(ucx::Component::kDomainCount == UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT);
+SAME_OFFSET(ucx::Component, name, uct_component_attr_t, name);
+SAME_OFFSET(ucx::Component, domain_count, uct_component_attr_t, md_resource_count);
 
 // A cache with no hooks. For each page it remembers which of the test's mappings it has pinned.
 struct DeafCache {
@@ -137,8 +142,8 @@ BOOST_FIXTURE_TEST_CASE(a_release_while_the_watcher_is_stopped_is_not_missed, De
   BOOST_TEST(use(page, 2) == 2);
 }
 
-std::size_t smallest_with(const std::string& settings) {
-  return ucx::smallest_registered(settings + R"(
+ucx::Thresholds thresholds_with(const std::string& settings) {
+  return ucx::thresholds(settings + R"(
 UCX_PROTOS=all
 UCX_RNDV_THRESH=intra:auto,inter:auto
 UCX_RNDV_SEND_NBR_THRESH=256K
@@ -149,6 +154,17 @@ UCX_TM_THRESH=1K
 UCX_PROTO_ENABLE=y
 UCX_RCACHE_OVERHEAD=auto
 )");
+}
+
+std::size_t smallest_with(const std::string& settings) {
+  return thresholds_with(settings).smallest_registered;
+}
+
+BOOST_AUTO_TEST_CASE(nothing_is_copied_that_the_user_wants_registered) {
+  BOOST_TEST(thresholds_with("").smallest_worth_proving == 8193U);
+  BOOST_TEST(thresholds_with("UCX_ZCOPY_THRESH=2K").smallest_worth_proving == 2048U);
+  BOOST_TEST(thresholds_with("UCX_RNDV_THRESH=intra:auto,inter:900").smallest_worth_proving == 900U);
+  BOOST_TEST(thresholds_with("UCX_PROTOS=^*bcopy*").smallest_worth_proving == 0U);
 }
 
 BOOST_AUTO_TEST_CASE(the_smallest_registered_size_follows_the_settings) {
@@ -163,7 +179,7 @@ BOOST_AUTO_TEST_CASE(the_smallest_registered_size_follows_the_settings) {
 }
 
 BOOST_AUTO_TEST_CASE(every_size_is_guarded_under_unknown_settings) {
-  BOOST_TEST(ucx::smallest_registered("") == 0U);
+  BOOST_TEST(ucx::thresholds("").smallest_registered == 0U);
   BOOST_TEST(smallest_with("UCX_PROTOS=^*bcopy*") == 0U);
   BOOST_TEST(smallest_with("UCX_ZCOPY_THRESH=3 pages") == 0U);
 }
