@@ -20,8 +20,8 @@ plugin_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LTLIBRARIES)
 EXTRA_DIST = .clang-format .clang-tidy LICENSE docs pytest.ini scripts \
-  tests/configured.py tests/conftest.py tests/harness.py tests/installs.py tests/packages.txt tests/soft_roce.py tests/test_lint.py \
-  tests/test_units.py tests/plugin tests/rdma tests/site
+  tests/configured.py tests/conftest.py tests/harness.py tests/installs.py tests/packages.txt tests/soft_roce.py \
+  tests/test_bench.py tests/test_lint.py tests/test_units.py tests/plugin tests/rdma tests/site
 # What `make bench` runs, and what else it has to build first.
 BENCH_SUITES =
 BENCH_NEEDS =

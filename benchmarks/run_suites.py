@@ -33,11 +33,13 @@ def arguments() -> argparse.Namespace:
 def machine() -> dict[str, str]:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     version = subprocess.run(["ompi_info", "--version"], capture_output=True, text=True, check=True)
+    pins = subprocess.run([BUILD / "benchmarks/which_pins"], capture_output=True, text=True, check=True)
     return {
         "processor": processor[1] if processor else platform.machine(),
         "cores": str(len(os.sched_getaffinity(0))),
         "kernel": platform.release(),
         "mpi": version.stdout.splitlines()[0],
+        "pins": pins.stdout.strip(),
     }
 
 

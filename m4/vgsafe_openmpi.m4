@@ -45,6 +45,7 @@ AS_IF([test "$vgsafe_prefix" -ef "$OMPI_PREFIX"],
    VGSAFE_SUMMARY([Plugins: apart from Open MPI, which finds them after \`vgsafe env'])])
 AC_SUBST([plugindir])
 AC_SUBST([OMPI_VERSION])
+AM_CONDITIONAL([OPENMPI_5], [test "${OMPI_VERSION%%.*}" = 5])
 AC_SUBST([OMPI_PLUGINDIR])
 AC_SUBST([MPI_CPPFLAGS])
 AC_SUBST([MPI_LIBS])

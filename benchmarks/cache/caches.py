@@ -3,6 +3,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -31,7 +32,8 @@ def ucx_contender(prefix: Path | None) -> list[str] | None:
     places = [] if prefix == Path("/usr") else [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
     subprocess.run(
         ["g++", "-std=c++20", "-O2", "-pthread", f"-I{SOURCE}", f"-I{SOURCE}/opal_memory_vgsafe", *places,
-         SOURCE / "benchmarks/cache/ucx_contender.cpp", "-o", program, "-lucs", "-lucm", "-luring"],
+         SOURCE / "benchmarks/cache/ucx_contender.cpp", "-o", program, "-lucs", "-lucm",
+         *shlex.split(os.environ["VGSAFE_BENCH_PINS"])],
         check=True,
     )
     return [str(program), f"UCX {version}"]

@@ -24,6 +24,7 @@ TRANSPORTS = {
 }
 if SITE:
     del TRANSPORTS["shared memory"]
+    TRANSPORTS["the site's default"] = []
 MESSAGES = [("8 B", 8, 5000), ("700 B", 700, 5000), ("5,000 B", 5000, 3000), ("48 KiB", 48 << 10, 1000), ("3 MiB", 3 << 20, 30)]
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 

@@ -19,8 +19,8 @@
 #include <thread>
 #include <vector>
 
+#include "benchmarks/real_pins.h"
 #include "benchmarks/sample.h"
-#include "cache/ring_registrar.h"
 
 namespace vgsafe::bench {
 
@@ -182,10 +182,9 @@ class Workloads {
     close(descriptor);
   }
 
-  void pinned_use(const char* work, int sharing) {
-    RingRegistrar pins{16};
-    if (pins.error() != 0) return skip(work, "no io_uring");
-    Contender cache{&pins, kUnlimited};
+  void pinned_use(const char* work, int sharing) try {
+    const RealPins pins = real_pins();
+    Contender cache{pins.registrar.get(), kUnlimited};
     for (const std::size_t kibibytes : {68, 3000}) {
       const Buffer buffer{map(kibibytes << 10, sharing), kibibytes << 10};
       use(cache, buffer);
@@ -193,6 +192,8 @@ class Workloads {
         for (int step = 0; step < 1000; ++step) use(cache, buffer);
       });
     }
+  } catch (const std::system_error& error) {
+    skip(work, error.what());
   }
 
   // The cached buffers are a window that slides over twice as many, in random order of address.
@@ -222,15 +223,18 @@ class Workloads {
         use_new(1);  // Some caches put invalidations off until now.
       };
       time_rounds("Miss, less the pin", make_room, [&] { use_new(kSteps); });
-      time_rounds("Miss with an eviction, less the pin", [] {}, [&] { use_new(kSteps); });
+      time_rounds(
+          "Miss with an eviction, less the pin", [] {}, [&] { use_new(kSteps); });
       std::size_t visits = 0;
-      time_rounds("Invalidation and the next miss, less the pin", [] {}, [&] {
-        for (std::size_t step = 0; step < kSteps; ++step) {
-          const Buffer buffer = at(next - 1 - visits++ * 7919 % count);
-          invalidate(buffer);
-          use(cache, buffer);
-        }
-      });
+      time_rounds(
+          "Invalidation and the next miss, less the pin", [] {},
+          [&] {
+            for (std::size_t step = 0; step < kSteps; ++step) {
+              const Buffer buffer = at(next - 1 - visits++ * 7919 % count);
+              invalidate(buffer);
+              use(cache, buffer);
+            }
+          });
     }
   }
 

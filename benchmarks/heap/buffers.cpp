@@ -1,7 +1,7 @@
 // Answers each line of input with the nanoseconds that one round takes, or with "skip REASON":
 //   pinned SOURCE LIVE LEAST MOST   allocate, fill, pin and free, with LIVE buffers in turn
 //   pair SIZE                       MPI_Alloc_mem and MPI_Free_mem
-// SOURCE is malloc, api, mpi, or kept for buffers that are only filled. Pins are io_uring's.
+// SOURCE is malloc, api, mpi, or kept for buffers that are only filled.
 #include <mpi.h>
 #include <vgsafe/vgsafe.h>
 
@@ -13,9 +13,9 @@
 #include <random>
 #include <system_error>
 
+#include "benchmarks/real_pins.h"
 #include "benchmarks/sample.h"
 #include "cache/cache.h"
-#include "cache/ring_registrar.h"
 
 namespace {
 
@@ -106,7 +106,7 @@ double pinned(Cache& cache, const std::string& name, std::size_t live, std::size
 int main(int argc, char** argv) {
   const bool uses_mpi = argc > 1;
   if (uses_mpi) MPI_Init(&argc, &argv);
-  std::optional<vgsafe::RingRegistrar> ring;
+  vgsafe::bench::RealPins pins;
   std::optional<Cache> cache;
   for (std::string work; std::cin >> work;) {
     std::string source;
@@ -117,9 +117,7 @@ int main(int argc, char** argv) {
     }
     std::cin >> source >> live >> least >> most;
     try {
-      if (!ring) cache.emplace(ring.emplace());
-      if (ring->error() != 0)
-        throw std::system_error{ring->error(), std::generic_category(), "io_uring"};
+      if (!cache) cache.emplace(*(pins = vgsafe::bench::real_pins()).registrar);
       std::cout << pinned(*cache, source, live, least, most) << std::endl;
     } catch (const std::exception& error) {
       std::cout << "skip " << error.what() << std::endl;

@@ -1,7 +1,7 @@
 EXTRA_PROGRAMS += %D%/buffers %D%/small_blocks
 %C%_buffers_SOURCES = %D%/buffers.cpp
-%C%_buffers_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-%C%_buffers_LDADD = libvgsafe.la $(MPI_LIBS) $(URING_LIBS)
+%C%_buffers_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(PINS_CPPFLAGS)
+%C%_buffers_LDADD = libvgsafe.la $(MPI_LIBS) $(PINS_LIBS)
 %C%_buffers_LDFLAGS = -no-install
 %C%_small_blocks_SOURCES = %D%/small_blocks.cpp
 

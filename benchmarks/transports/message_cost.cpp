@@ -56,11 +56,13 @@ void time_messages(const char* who, char* watched) {
   report("3000 B in owned memory", [&](int) { pass(owned, inbox, kSize); });
   report("3000 B in owned memory, 1000 buffers",
          [&](int index) { pass(owned + index * kStride, inbox, kSize); });
-  report("3000 B from watched to owned memory", [&](int) { pass(watched + kStride, inbox, kSize); });
+  report("3000 B from watched to owned memory",
+         [&](int) { pass(watched + kStride, inbox, kSize); });
   report(kFromWatched, [&](int) { pass(watched + kStride, inbox, kProvedSize); });
   auto* const shared = static_cast<char*>(
       mmap(nullptr, kProvedSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-  report("9000 B from a shared mapping to owned memory", [&](int) { pass(shared, inbox, kProvedSize); });
+  report("9000 B from a shared mapping to owned memory",
+         [&](int) { pass(shared, inbox, kProvedSize); });
 
   // A system call also slows the code after it, so it is timed in its place.
   if (std::string_view{who} == "stock") {

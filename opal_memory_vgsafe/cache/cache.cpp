@@ -228,10 +228,10 @@ Cache::Pinned Cache::pin(Range pages, Access access, Region* reserved, bool may_
 void Cache::list(CacheGroup& group, Region& region, const Survey& found) noexcept {
   const Range pages = region.pages();
   if (found.alone_at != accounts::misses.value()) {
-  index_.for_each_overlapping(pages, [&](RegionIndex::Entry older) {
-    if (makes_redundant(pages, older.pages)) group.retire(*older.region);
-  });
-}
+    index_.for_each_overlapping(pages, [&](RegionIndex::Entry older) {
+      if (makes_redundant(pages, older.pages)) group.retire(*older.region);
+    });
+  }
   region.list(watch::needs_confirming(pages));
   index_.insert(region);
   group.enqueue(region);

@@ -43,7 +43,8 @@ class CacheGroup {
   bool anything_leaving() const noexcept;
 
  private:
-  using Queue = boost::intrusive::list<Region, boost::intrusive::member_hook<Region, Region::Hook, &Region::queue_hook>>;
+  using Queue = boost::intrusive::list<
+      Region, boost::intrusive::member_hook<Region, Region::Hook, &Region::queue_hook>>;
   struct Shared;
 
   static void before_fork() noexcept;

@@ -8,8 +8,8 @@
 namespace vgsafe {
 
 // Remembers which region last served each buffer address, so that a hit costs the same however
-// many regions there are. A hint may be outdated, or for another address: the region itself decides.
-// find() needs no lock; put() takes one caller at a time.
+// many regions there are. A hint may be outdated, or for another address: the region itself
+// decides. find() needs no lock; put() takes one caller at a time.
 class HintTable {
  public:
   HintTable() noexcept;

@@ -23,8 +23,8 @@ Lane* Lane::find_or_claim(Address thread) noexcept {
 std::uint64_t Lane::hits() noexcept {
   std::uint64_t sum = hits_without_lane_;
   for_each([&sum](const Lane& lane) {
- for (const Slot& slot : lane.slots_) sum += slot.hits.load(std::memory_order_relaxed);
- });
+    for (const Slot& slot : lane.slots_) sum += slot.hits.load(std::memory_order_relaxed);
+  });
   return sum;
 }
 

@@ -65,7 +65,8 @@ class alignas(16) Region {
     Lane::Slot& slot = slot_in(lane);
     if (slot.note.load(kRelaxed) != nullptr) [[unlikely]]
       return false;
-    if (!try_note(slot.note, address, size, wanted * kAccess + kListed + kOwned + kWasHit)) [[unlikely]]
+    if (!try_note(slot.note, address, size, wanted * kAccess + kListed + kOwned + kWasHit))
+        [[unlikely]]
       return false;
     slot.count_hit();
     return true;
@@ -142,8 +143,8 @@ class alignas(16) Region {
 
   // Either this sees the unlisting, or whoever unlists sees the note. A note that was made in an
   // earlier life may have been erased.
-  [[gnu::always_inline]] bool try_note(std::atomic<const Region*>& note, Address address, std::size_t size,
-                                       std::uint64_t bits) noexcept {
+  [[gnu::always_inline]] bool try_note(std::atomic<const Region*>& note, Address address,
+                                       std::size_t size, std::uint64_t bits) noexcept {
     note.store(this);
     if ((~state_.load() & bits) != 0) [[unlikely]]
       return take_back(note);

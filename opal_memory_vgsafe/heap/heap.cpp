@@ -9,8 +9,8 @@
 #include "heap/other_allocators.h"
 #include "heap/small_blocks.h"
 #include "os/owned_space.h"
-#include "pool/pool.h"
 #include "os/saved_errno.h"
+#include "pool/pool.h"
 
 namespace vgsafe::heap {
 

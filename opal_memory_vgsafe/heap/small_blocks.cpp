@@ -7,8 +7,8 @@
 
 #include "os/immortal.h"
 #include "os/metadata_memory.h"
-#include "pool/pool.h"
 #include "os/saved_errno.h"
+#include "pool/pool.h"
 
 #define VGSAFE_QUOTE(text) #text
 #define VGSAFE_ARENAS(index, action) "arena." VGSAFE_QUOTE(index) "." action
@@ -17,6 +17,8 @@ extern "C" [[gnu::visibility("hidden")]] int jemalloc_mallctl(const char* name, 
                                                               std::size_t* old_size,
                                                               void* new_value,
                                                               std::size_t new_size) noexcept;
+// An option that jemalloc 5.3 documents, but does not read from its configuration.
+extern "C" [[gnu::visibility("hidden")]] bool je_opt_cache_oblivious;
 
 namespace vgsafe::heap::small_blocks {
 
@@ -121,6 +123,8 @@ bool contains(const void* block) noexcept {
 
 bool start() noexcept {
   pool::admit(kTenant);
+  // It would add a page to each block from 16 KiB on: a quarter, at worst.
+  je_opt_cache_oblivious = false;
   extent_hooks_t* in_use = nullptr;
   std::size_t size = sizeof(extent_hooks_t*);
   jemalloc_mallctl("arena.0.extent_hooks", static_cast<void*>(&in_use), &size, nullptr, 0);

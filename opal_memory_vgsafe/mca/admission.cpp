@@ -168,6 +168,13 @@ bool admitted() noexcept {
   return true;
 }
 
+bool start_if_admitted() noexcept {
+  if (!admitted()) return false;
+  mca_base_framework_open(&opal_memory_base_framework, MCA_BASE_OPEN_DEFAULT);
+  if (selected() == nullptr) refuse("Open MPI did not select vgsafe. Set memory to vgsafe alone");
+  return true;
+}
+
 void refuse(const char* format, ...) noexcept {
   Text cause{};
   va_list arguments;

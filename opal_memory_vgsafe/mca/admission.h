@@ -11,6 +11,9 @@ bool fits_open_mpi() noexcept;
 // all of it: given an error, Open MPI would go on unprotected.
 bool admitted() noexcept;
 
+// The same, and then opens the memory plugin.
+bool start_if_admitted() noexcept;
+
 // Ends the job, with the cause said once on each node.
 [[noreturn]] void refuse(const char* format, ...) noexcept __attribute__((format(printf, 1, 2)));
 

@@ -1,5 +1,5 @@
-// Open MPI loads the hook, rcache and mpool plugins into every job. So they hold no logic and link
-// nothing of vgsafe: they reach the memory plugin through this table, and only if it is selected.
+// Open MPI loads vgsafe's other plugins into every job. So they hold no logic and link nothing of
+// vgsafe: they reach the memory plugin through this table, and only if it is selected.
 #pragma once
 
 #include "mca/compat.h"

@@ -12,12 +12,7 @@ extern "C" {
 namespace vgsafe::mca {
 namespace {
 
-int open() {
-  if (!admitted()) return OPAL_ERR_NOT_AVAILABLE;
-  mca_base_framework_open(&opal_memory_base_framework, MCA_BASE_OPEN_DEFAULT);
-  if (selected() == nullptr) refuse("Open MPI did not select vgsafe. Set memory to vgsafe alone");
-  return OPAL_SUCCESS;
-}
+int open() { return start_if_admitted() ? OPAL_SUCCESS : OPAL_ERR_NOT_AVAILABLE; }
 
 // The UCX components never drop their reference to the memory framework. Left open, it would not
 // open vgsafe again for a later MPI session.

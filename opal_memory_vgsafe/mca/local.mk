@@ -38,4 +38,12 @@ mca_mpool_vgsafe_la_CXXFLAGS = $(PLUGIN_FLAGS) -fno-exceptions
 mca_mpool_vgsafe_la_LDFLAGS = $(MCA_LDFLAGS)
 mca_mpool_vgsafe_la_LIBADD = libadmission.la $(LIBMPI_ALONE)
 
+if OPENMPI_5
+plugin_LTLIBRARIES += mca_memchecker_vgsafe.la
+endif
+mca_memchecker_vgsafe_la_SOURCES = %D%/memchecker_component.cpp
+mca_memchecker_vgsafe_la_CXXFLAGS = $(PLUGIN_FLAGS) -fno-exceptions
+mca_memchecker_vgsafe_la_LDFLAGS = $(MCA_LDFLAGS)
+mca_memchecker_vgsafe_la_LIBADD = libadmission.la $(LIBMPI_ALONE)
+
 EXTRA_DIST += %D%/compat %D%/packages.txt

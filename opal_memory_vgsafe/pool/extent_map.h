@@ -21,7 +21,7 @@ struct Extent {
     clean,     // Free, with no pages.
     held,      // Reserved, or on its way from one state to another.
   };
-  using TreeHook = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
+  using TreeHook = boost::intrusive::set_member_hook<>;
   using ListHook = boost::intrusive::list_member_hook<>;
 
   bool is_free() const noexcept { return state == State::retained || state == State::clean; }
@@ -51,6 +51,7 @@ class ExtentMap {
     const auto found = by_address_.find(begin);
     return found != by_address_.end() && found->state == Extent::State::live ? &*found : nullptr;
   }
+  Extent* before(Extent& extent) noexcept;
   Extent* after(Extent& extent) noexcept;
   Extent* last() noexcept { return by_address_.empty() ? nullptr : &*by_address_.rbegin(); }
   Extent* first() noexcept { return by_address_.empty() ? nullptr : &*by_address_.begin(); }
@@ -110,7 +111,6 @@ class ExtentMap {
 
   static Extent* best_fit(SizeTree& tree, std::size_t size, std::size_t alignment,
                           unsigned node) noexcept;
-  Extent* before(Extent& extent) noexcept;
   Extent* make(Range pages) noexcept;
   void list_unmerged(Extent& extent) noexcept;
   void reshape(Extent& extent, Range pages) noexcept;

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "os/owned_space.h"
-#include "pool/pages.h"
 #include "os/saved_errno.h"
+#include "pool/pages.h"
 
 namespace vgsafe::pool {
 namespace {
@@ -13,14 +13,16 @@ using State = Extent::State;
 
 constexpr std::size_t kMiB = std::size_t{1} << 20;
 constexpr std::size_t kLeastGrowth = 4 * kMiB;
+constexpr std::size_t kSpacePerGrowth = 32;
 constexpr std::size_t kLeastRelease = kMiB / 4;
 // Live and retained memory together may pass the peak of live memory by this much.
 constexpr std::size_t kLeastSlack = kMiB;
 constexpr std::size_t kPeakPerSlack = 16;
 // Buffers of ever-changing sizes leave gaps. Each time that costs a release, the slack gains a
-// step, up to half the peak and this much.
+// step, up to the peak and this much. The first few are more likely a program's changes of phase.
 constexpr std::size_t kMostSlackForGaps = 64 * kMiB;
 constexpr std::size_t kPeakPerGapStep = 64;
+constexpr std::uint64_t kGapsToOverlook = 64;
 // A block is not cut from an extent this many times its size while fresh pages cost nothing: if it
 // lived long, the extent's own buffer would move and be registered again.
 constexpr std::size_t kWorstFit = 16;
@@ -31,6 +33,11 @@ constexpr std::size_t kArraySize = 32 * kMiB;
 Range placed_in(const Extent& extent, std::size_t size, std::size_t alignment) noexcept {
   const Address begin = align_up(extent.pages.begin, alignment);
   return {begin, begin + size};
+}
+
+bool may_join(const Extent& extent, std::size_t size, const Conditions& conditions) noexcept {
+  if (extent.state != State::retained) return extent.state == State::clean;
+  return !conditions.spans_nodes || (extent.node == conditions.node && size < kArraySize);
 }
 
 bool may_have_holes(const Extent& extent) noexcept {
@@ -79,8 +86,8 @@ ExtentPool::Block ExtentPool::allocate(std::size_t size, std::size_t alignment,
   set_live(live() + size);
   ++(fresh ? fresh_blocks_ : reused_blocks_);
   released |= trim(lock, conditions);
-  if (released && below_peak) {
-    gap_slack_ = std::min({gap_slack_ + peak() / kPeakPerGapStep, peak() / 2, kMostSlackForGaps});
+  if (released && below_peak && ++gaps_ > kGapsToOverlook) {
+    gap_slack_ = std::min({gap_slack_ + peak() / kPeakPerGapStep, peak(), kMostSlackForGaps});
   }
   return {extent->pages.data(), fresh};
 }
@@ -119,10 +126,8 @@ Extent* ExtentPool::join_free(std::size_t size, std::size_t alignment,
   const auto joined_from = [&](State state, bool may_grow) -> Extent* {
     Extent* extent = extents_.largest(state, state == State::clean ? 0 : conditions.node);
     for (int tried = 0; extent != nullptr && tried < kJoinsToTry; ++tried) {
-      const bool in_reach = may_grow || extent->pages.begin + size <= owned_space::extent().end;
-      if (in_reach && extent->pages.begin % alignment == 0 && extend(*extent, size, conditions)) {
-        return extent;
-      }
+      Extent* start = start_of_join(*extent, size, alignment, may_grow, conditions);
+      if (start != nullptr && extend(*start, size, conditions)) return start;
       extent = extents_.next_smaller(*extent);
     }
     return nullptr;
@@ -133,13 +138,29 @@ Extent* ExtentPool::join_free(std::size_t size, std::size_t alignment,
   return joined_from(State::retained, true);
 }
 
+// The extent itself if enough free pages follow it, so that a loop's buffer keeps its address. Else
+// the nearest free one before it that will do, or null.
+Extent* ExtentPool::start_of_join(Extent& extent, std::size_t size, std::size_t alignment,
+                                  bool may_grow, const Conditions& conditions) noexcept {
+  const auto joins = [&](const Extent* other) {
+    return other != nullptr && may_join(*other, size, conditions);
+  };
+  Extent* last = &extent;
+  while (last->pages.end < extent.pages.begin + size && joins(extents_.after(*last))) {
+    last = extents_.after(*last);
+  }
+  const bool grows = may_grow && last->pages.end == owned_space::extent().end;
+  for (Extent* start = &extent; joins(start) && start->pages.begin + size > extent.pages.begin;
+       start = extents_.before(*start)) {
+    const bool fits = grows || start->pages.begin + size <= last->pages.end;
+    if (fits && start->pages.begin % alignment == 0) return start;
+  }
+  return nullptr;
+}
+
 // Adds the free pages that follow, up to `size` in all. A free extent ends up held.
 bool ExtentPool::extend(Extent& extent, std::size_t size, const Conditions& conditions) noexcept {
   const Address end = extent.pages.begin + size;
-  const auto usable = [&](const Extent& next) {
-    if (next.state != State::retained) return next.state == State::clean;
-    return !conditions.spans_nodes || (next.node == conditions.node && size < kArraySize);
-  };
   Extent* last = &extent;
   while (last->pages.end < end) {
     Extent* next = extents_.after(*last);
@@ -147,7 +168,7 @@ bool ExtentPool::extend(Extent& extent, std::size_t size, const Conditions& cond
       if (last->pages.end != owned_space::extent().end || !grow(end - last->pages.end))
         return false;
       last = &extent;  // Growth may have replaced its record.
-    } else if (usable(*next)) {
+    } else if (may_join(*next, size, conditions)) {
       last = next;
     } else {
       return false;
@@ -180,7 +201,8 @@ Extent* ExtentPool::take_clean(Lock& lock, std::size_t size, std::size_t alignme
 
 bool ExtentPool::grow(std::size_t size) noexcept {
   const SavedErrno saved;
-  const std::size_t step = align_up(owned_space::extent().size() / 8 + 1, kLeastGrowth);
+  const std::size_t step =
+      align_up(owned_space::extent().size() / kSpacePerGrowth + 1, kLeastGrowth);
   Range pages = step > size ? owned_space::grow(step) : Range{};
   if (pages.empty()) pages = owned_space::grow(size);
   return !pages.empty() && extents_.add(pages);

@@ -68,6 +68,8 @@ class ExtentPool {
   Extent* take_retained(Lock& lock, std::size_t size, std::size_t alignment,
                         const Conditions& conditions) noexcept;
   Extent* join_free(std::size_t size, std::size_t alignment, const Conditions& conditions) noexcept;
+  Extent* start_of_join(Extent& extent, std::size_t size, std::size_t alignment, bool may_grow,
+                        const Conditions& conditions) noexcept;
   Extent* take_clean(Lock& lock, std::size_t size, std::size_t alignment) noexcept;
   bool extend(Extent& extent, std::size_t size, const Conditions& conditions) noexcept;
   bool grow(std::size_t size) noexcept;
@@ -86,6 +88,7 @@ class ExtentPool {
   ExtentMap extents_;
   std::atomic<std::size_t> live_ = 0;
   std::atomic<std::size_t> peak_ = 0;
+  std::uint64_t gaps_ = 0;
   std::size_t gap_slack_ = 0;
   bool forked_ = false;
   std::uint64_t reused_blocks_ = 0;

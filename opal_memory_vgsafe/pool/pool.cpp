@@ -7,11 +7,11 @@
 
 #include "os/immortal.h"
 #include "os/message.h"
+#include "os/saved_errno.h"
 #include "os/under_valgrind.h"
 #include "pool/extent_pool.h"
 #include "pool/node.h"
 #include "pool/pages.h"
-#include "os/saved_errno.h"
 
 // Defined by every sanitizer that has an allocator.
 extern "C" [[gnu::weak]] VGSAFE_EXPORT int __sanitizer_get_ownership(const volatile void*);

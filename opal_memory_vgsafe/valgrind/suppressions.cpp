@@ -153,6 +153,9 @@ void add_definedness_rules(Rules& rules) {
              {"fun:ompi_coll_base_*\n", "fun:NBC_Progress\n", frame_in("mca_coll_*.so")}});
   // Such as on a device's attributes, which the kernel wrote.
   rules.add("start-up-branch", {{"Memcheck:Cond\n"}, {"...\n"}, start_up_frames()});
+  // PMIx reads a field of its own that it has left unset.
+  rules.add("connection-branch", {{"Memcheck:Cond\nfun:pmix_bfrops_base_value_unload\n...\n"},
+                                  {"fun:ompi_dpm_connect_accept\n"}});
   // The kernel answers verbs calls, and a card fills completions, where Memcheck does not see it.
   const Lines verbs{frame_in("libibverbs.so*"), frame_in("librdmacm.so*"),
                     frame_in("lib*-rdmav*.so"), frame_in("libmlx?.so*")};

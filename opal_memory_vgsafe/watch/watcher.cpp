@@ -169,7 +169,8 @@ Coverage ensure_watched(Range pages) noexcept {
   const std::lock_guard lock{state.mutex};
   if (forked(state)) return {Refusal::forked};
   const bool owned = owned_space::extent().contains(pages);
-  if (state.off != Refusal::none) return {owned && trust_owned.on() ? Refusal::none : state.off, pages};
+  if (state.off != Refusal::none)
+    return {owned && trust_owned.on() ? Refusal::none : state.off, pages};
   if (!owned && scope.value() == kOwned) return {Refusal::excluded};
 
   state.mappings.follow(ReleaseLog::instance());

@@ -1,8 +1,8 @@
 // Says which memory a pin may be kept on, and announces its release in the ReleaseLog.
 //
-// To keep a pin: note the log's position, call ensure_watched(), pin, and keep the pin unless the log
-// shows a release of it since that position. To use it again: call confirm() if needs_confirming(),
-// and only then check the log once more.
+// To keep a pin: note the log's position, call ensure_watched(), pin, and keep the pin unless the
+// log shows a release of it since that position. To use it again: call confirm() if
+// needs_confirming(), and only then check the log once more.
 #pragma once
 
 #include <span>

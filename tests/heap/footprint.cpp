@@ -46,8 +46,8 @@ void phases() {
   for (const std::size_t size : {2048UL, 128 * kMiB, 1024UL, kMiB, 32'768UL, 32 * kMiB, 512UL}) {
     fill_and_free(128 * kMiB, size);
   }
-  // No phase adds to the one before. The rest is jemalloc's records, and its page to each 32 KiB.
-  CHECK(peak() < 128 * kMiB * 130 / 100);
+  // No phase adds to the one before. The rest is jemalloc's records, and the pool's slack.
+  CHECK(peak() < 128 * kMiB * 115 / 100);
 }
 
 void trim() {

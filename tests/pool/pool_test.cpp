@@ -343,7 +343,7 @@ BOOST_FIXTURE_TEST_CASE(random_use_never_overlaps_or_loses_pages, Pool) {
   for (const auto& block : live) free(reinterpret_cast<void*>(block.first));
   extents.trim({});
   const Range space = owned_space::extent();
-  BOOST_TEST(space.size() <= 3 * most_live);
+  BOOST_TEST(space.size() <= 2 * most_live);
   BOOST_TEST(extents.allocate(space.size(), page_size(), conditions).data == space.data());
 }
 

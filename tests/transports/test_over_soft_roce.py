@@ -11,9 +11,10 @@ from soft_roce import BTL_OFI, CACHE, MTL_OFI, PML_UCX, in_guest
 
 WATCHED, OFF = 1, 2
 ROUNDS = 3
-# Emulation is slow, so both libraries are told to register messages from 16 KiB on.
+# Emulation is slow, so both libraries are told to register messages from 16 KiB on. Left to choose,
+# a newer UCX registers them and then copies all the same, as it finds Soft-RoCE slow.
 SIZE = 48 << 10
-UCX = [*PML_UCX, "--mca", "osc", "ucx", "-x", "UCX_RNDV_THRESH=16K"]
+UCX = [*PML_UCX, "--mca", "osc", "ucx", "-x", "UCX_RNDV_THRESH=16K", "-x", "UCX_RNDV_SCHEME=get_zcopy"]
 OFI = [*MTL_OFI, "--mca", "osc", "^ucx", "-x", "FI_OFI_RXM_SAR_LIMIT=16384"]
 COUNTER = {"ucx": "ucx_cache", "ofi": "libfabric_cache"}
 BOTH = pytest.mark.parametrize("transport", COUNTER)

@@ -163,7 +163,8 @@ std::size_t smallest_with(const std::string& settings) {
 BOOST_AUTO_TEST_CASE(nothing_is_copied_that_the_user_wants_registered) {
   BOOST_TEST(thresholds_with("").smallest_worth_proving == 8193U);
   BOOST_TEST(thresholds_with("UCX_ZCOPY_THRESH=2K").smallest_worth_proving == 2048U);
-  BOOST_TEST(thresholds_with("UCX_RNDV_THRESH=intra:auto,inter:900").smallest_worth_proving == 900U);
+  BOOST_TEST(thresholds_with("UCX_RNDV_THRESH=intra:auto,inter:900").smallest_worth_proving ==
+             900U);
   BOOST_TEST(thresholds_with("UCX_PROTOS=^*bcopy*").smallest_worth_proving == 0U);
 }
 

@@ -1,9 +1,11 @@
 """Correct programs get no report of any kind, and exactly what they receive becomes defined."""
 
+import shlex
+
 import pytest
 
 import soft_roce
-from harness import PYTHON, SHARED_MEMORY, TCP, mpirun_command, openmpi_major, program, run
+from harness import PYTHON, SHARED_MEMORY, TCP, mpirun, mpirun_command, openmpi_major, program, run
 from valgrind.memcheck import (
     HERE, PEER_WRITES, UCX, UCX_PEER_WRITES, assert_clean, check, gather, legal_program, new_folder,
     newest_valgrind, valgrind_command,
@@ -26,8 +28,11 @@ def test_legal_program(transport, parts):
     assert_clean(check(legal_program(), *parts, mpi=transport))
 
 
-def test_stock_open_mpi_fails_the_same_program():
-    result = check(legal_program(), "messages", mpi=PEER_WRITES, vgsafe=False, faulty=True)
+@pytest.mark.parametrize("transport", [PEER_WRITES, UCX_PEER_WRITES], ids=["peer-writes", "ucx-peer-writes"])
+def test_stock_open_mpi_fails_the_same_program(transport):
+    if transport == PEER_WRITES and openmpi_major() >= 5:
+        pytest.skip("btl sm of Open MPI 5.0 ignores its flags, and the receiver always reads")
+    result = check(legal_program(), "messages", mpi=transport, vgsafe=False, faulty=True)
     assert "FAILED short_message" in result.stdout
     assert len(result.errors) > 20
 
@@ -46,8 +51,10 @@ def test_newest_valgrind():
 
 
 def test_one_rank_under_valgrind_beside_a_native_one():
-    command = [legal_program(), *MESSAGES, "windows"]
-    result = check(*command, ":", "-n", "1", *command, ranks=1, mpi=SHARED_MEMORY)
+    folder = new_folder()
+    on_rank_0 = f'[ "$OMPI_COMM_WORLD_RANK" != 0 ] || set -- {shlex.join(valgrind_command())} "$@"; exec "$@"'
+    command = ["sh", "-c", on_rank_0, "sh", legal_program(), *MESSAGES, "windows"]
+    result = gather(mpirun(*SHARED_MEMORY, *command, cwd=folder, check=False), folder)
     assert (result.returncode, result.by_rank, result.stdout) == (0, [[]], "finished\n" * 2)
 
 
