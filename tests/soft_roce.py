@@ -48,6 +48,8 @@ def in_guest(commands, folder, *, timeout=300):
     script = [
         "t=/sys/kernel/tracing; mount -t tracefs tracefs $t; echo 16384 >$t/buffer_size_kb",
         "echo 'p:pin ib_umem_get size=$arg3:u64' >$t/kprobe_events; echo 1 >$t/events/kprobes/pin/enable",
+        # PMIx_Finalize gives its message two seconds, which emulated Valgrind may need to send it.
+        "export OMPI_MCA_orte_allowed_exit_without_sync=1 PRTE_MCA_prte_allowed_exit_without_sync=1",
     ]
     for index, command in enumerate(commands.values()):
         script += [

@@ -29,7 +29,7 @@ def ucx_contender(prefix: Path | None) -> list[str] | None:
         return None
     version = ".".join(re.findall(r"#define UCP_API_M(?:AJOR|INOR) +(\d+)", header.read_text()))
     program = FOLDER / f"ucx_contender-{version}"
-    places = [] if prefix == Path("/usr") else [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
+    places = [] if prefix == Path("/usr") else ["-isystem", f"{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
     subprocess.run(
         ["g++", "-std=c++20", "-O2", "-pthread", f"-I{SOURCE}", f"-I{SOURCE}/opal_memory_vgsafe", *places,
          SOURCE / "benchmarks/cache/ucx_contender.cpp", "-o", program, "-lucs", "-lucm",

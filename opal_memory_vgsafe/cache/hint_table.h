@@ -42,7 +42,7 @@ class HintTable {
   // A table's address, with 64 less the log of its size in the low bits: one load gives both.
   using Table = Address;
 
-  static constexpr std::size_t kWindow = 16;
+  static constexpr std::size_t kWindow = 32;
   static constexpr unsigned kKeyShift = 12;
   static constexpr unsigned kTagBits = 16;
   static constexpr unsigned kFirstBits = 6;

@@ -14,8 +14,6 @@ using Key = std::uint64_t;
 constexpr int kPageBits = 12;
 constexpr int kDigitBits = 6;
 constexpr unsigned kDigits = 1U << kDigitBits;
-// Enough for 48 bits of address. A higher region adds levels.
-constexpr int kUsualTopShift = 5 * kDigitBits;
 constexpr std::size_t kMostLevels = 8;
 
 Key key_of(Range pages) noexcept { return (pages.end - 1) >> kPageBits; }
@@ -77,12 +75,12 @@ struct RegionIndex::Leaf {
 RegionIndex::RegionIndex() noexcept
     : branches_{sizeof(Branch), alignof(Branch)},
       leaves_{Slab{8 * sizeof(Slot)}, Slab{16 * sizeof(Slot)}, Slab{32 * sizeof(Slot)},
-              Slab{sizeof(Leaf) + kDigits * sizeof(Slot)}},
-      top_shift_{kUsualTopShift} {}
+              Slab{sizeof(Leaf) + kDigits * sizeof(Slot)}} {}
 
 RegionIndex::Entry RegionIndex::first_ending_after(Address address) const noexcept {
   Key key = address >> kPageBits;
-  if (size_ == 0 || key >> top_shift_ >= kDigits) return {};
+  key = std::max(key, prefix_ << kDigitBits << top_shift_);
+  if (size_ == 0 || key >> kDigitBits >> top_shift_ != prefix_) return {};
 
   // Down the key's own path, noting the last branch that also leads beyond it.
   const Branch* fork = nullptr;
@@ -119,11 +117,15 @@ RegionIndex::Entry RegionIndex::first_ending_after(Address address) const noexce
 void RegionIndex::insert(Region& region) noexcept {
   const Key key = key_of(region.pages());
   if (root_ == nullptr) root_ = new_branch();
-  for (; key >> top_shift_ >= kDigits; top_shift_ += kDigitBits) {
-    if (size_ == 0) continue;
+  if (size_ == 0) {
+    top_shift_ = kDigitBits;
+    prefix_ = key >> kDigitBits >> top_shift_;
+  }
+  for (; key >> kDigitBits >> top_shift_ != prefix_; top_shift_ += kDigitBits) {
     Branch* higher = new_branch();
-    higher->present = bit_of(0);
-    higher->children[0] = std::exchange(root_, higher);
+    higher->present = bit_of(digit_of(prefix_, 0));
+    higher->children[digit_of(prefix_, 0)] = std::exchange(root_, higher);
+    prefix_ >>= kDigitBits;
   }
 
   Branch* branch = root_;

@@ -8,8 +8,8 @@
 namespace vgsafe {
 
 // The listed regions in order of address. None holds another, so both their beginnings and their
-// ends rise. It is a trie over each region's last page, so every operation costs the same however
-// many there are, and it reads no region but the one that it is given. Not thread-safe.
+// ends rise. It is a trie over each region's last page, so no operation costs more for there being
+// many, and it reads no region but the one that it is given. Not thread-safe.
 class RegionIndex {
  public:
   // With no such region: null, and no pages.
@@ -45,8 +45,9 @@ class RegionIndex {
   // For up to 7, 15, 31 and 64 regions.
   std::array<Slab, 4> leaves_;
   Branch* root_ = nullptr;
-  // Where the root's digit lies in a key.
-  int top_shift_;
+  // Where the root's digit lies in a key, and the higher digits, which all keys share.
+  int top_shift_ = 0;
+  std::uint64_t prefix_ = 0;
   std::size_t size_ = 0;
 };
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 from configured import internal_flags
-from harness import PREFIX, SHARED_MEMORY, SOURCE, STATS, TCP, mpirun, program, run, stats
+from harness import PREFIX, SHARED_MEMORY, SOURCE, STATS, TCP, mpirun, openmpi_major, program, run, stats
 
 ACTIVE = "memory=vgsafe advertised=0 patched=0 core=1 delivered=1\n"
 
@@ -85,7 +85,7 @@ def test_it_needs_no_writable_code():
 
 def test_the_plugins_export_only_their_components():
     plugins = list(PREFIX.glob("lib/**/mca_*_vgsafe.so"))
-    assert len(plugins) == 4
+    assert len(plugins) == (4 if openmpi_major() < 5 else 5)
     for plugin in plugins:
         symbols = run(["nm", "-D", "--defined-only", "--format=just-symbols", plugin]).stdout.split()
         assert [name for name in symbols if not name.startswith("_Z")] == [f"{plugin.stem}_component"]

@@ -34,7 +34,7 @@ def guest(tmp_path_factory):
         "huge pages": ["sh", "-c", "echo 8 >/proc/sys/vm/nr_hugepages"],
         "routes": [*units, "--run_test=routes_*,another_thread_*,mappings_*,a_reused_*,a_buffer_across_*,a_growing_heap_*"],
         "fork": ["env", "RDMAV_FORK_SAFE=1", *units, "--run_test=a_child_reads_*"],
-    }, tmp_path_factory.mktemp("guest"))
+    }, tmp_path_factory.mktemp("guest"), timeout=600)
 
 
 def succeeded(guest, name):
@@ -85,6 +85,6 @@ def test_a_child_keeps_the_neighbours_with_ibv_fork_init(guest):
 @pytest.mark.full
 def test_twelve_rounds_under_memcheck(tmp_path):
     command = ["-x", "ROUNDS=12", *MEMCHECK, program("rdma/stale_mpi.c"), "munmap", "malloc"]
-    results = in_guest({"vgsafe": job(*command), "stock": job(*command, vgsafe=False)}, tmp_path)
+    results = in_guest({"vgsafe": job(*command), "stock": job(*command, vgsafe=False)}, tmp_path, timeout=900)
     assert wrong_rounds(results["vgsafe"]) == {"munmap": 0, "malloc": 0}
     assert wrong_rounds(results["stock"])["malloc"] > 0

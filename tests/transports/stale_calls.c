@@ -267,6 +267,10 @@ int main(int argc, char** argv) {
   /* Far from other mappings, so that nothing takes its place, and outside ASan's shadow. */
   arena = (char*)((size_t)3 << 44);
   require(argc < SLOTS, "too many cases");
+  /* A transport may register buffers of its own at its first message, which no case is to count. */
+  static char greeting[4096];
+  MPI_Sendrecv_replace(greeting, sizeof greeting, MPI_BYTE, !rank, 0, !rank, 0, WORLD,
+                       MPI_STATUS_IGNORE);
   for (int index = 1; index < argc; index++) {
     char* slot = arena + (size_t)index * 4 * SLOT;
     run_case(argv[index], slot, rounds ? (int)strtol(rounds, NULL, 10) : 3);

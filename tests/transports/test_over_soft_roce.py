@@ -236,7 +236,7 @@ def test_the_newest_ucx(tmp_path):
     results = in_guest({
         "native": job("ucx", *newest, calls(), *every_case("ucx"), *sizes),
         "valgrind": job("ucx", *newest, "valgrind", "-q", "--tool=none", calls(), *FEW),
-    }, tmp_path)
+    }, tmp_path, timeout=900)
     assert_right(results["native"], every_case("ucx") + sizes)
     assert_protection(results["native"], "ucx", WATCHED)
     assert_right(results["valgrind"], FEW)
