@@ -87,7 +87,7 @@ class VGSAFE_EXPORT Cache {
   bool is_up_to_date() const noexcept {
     return log_.stamp() == applied_.load(std::memory_order_acquire);
   }
-  static void release_fully(Region& region) noexcept;
+  [[gnu::cold]] static void release_fully(Region& region) noexcept;
   [[gnu::cold]] static void unpin_if_idle(Region& region) noexcept;
   inline bool completes_hit(Region& region, Range pages) noexcept;
   Survey survey(const Request& request, bool may_hit, bool may_pin) noexcept;
