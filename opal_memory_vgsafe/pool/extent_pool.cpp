@@ -21,8 +21,8 @@ constexpr std::size_t kPeakPerSlack = 16;
 // Buffers of ever-changing sizes leave gaps. Each time that costs a release, the slack gains a
 // step, up to the peak and this much. The first few are more likely a program's changes of phase.
 constexpr std::size_t kMostSlackForGaps = 64 * kMiB;
-constexpr std::size_t kPeakPerGapStep = 64;
-constexpr std::uint64_t kGapsToOverlook = 64;
+constexpr std::size_t kPeakPerGapStep = 8;
+constexpr std::uint64_t kGapsToOverlook = 32;
 // A block is not cut from an extent this many times its size while fresh pages cost nothing: if it
 // lived long, the extent's own buffer would move and be registered again.
 constexpr std::size_t kWorstFit = 16;
