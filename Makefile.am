@@ -19,7 +19,7 @@ pkglib_LTLIBRARIES =
 plugin_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LTLIBRARIES)
-EXTRA_DIST = .clang-format .clang-tidy LICENSE docs pytest.ini scripts \
+EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md LICENSE docs pytest.ini scripts \
   tests/configured.py tests/conftest.py tests/harness.py tests/installs.py tests/packages.txt tests/soft_roce.py \
   tests/test_bench.py tests/test_lint.py tests/test_units.py tests/plugin tests/rdma tests/site
 # What `make bench` runs, and what else it has to build first.
