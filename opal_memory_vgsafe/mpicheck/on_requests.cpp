@@ -143,7 +143,8 @@ void FreesRequest::before(Call& call) {
   if (operation->in_epoch.is_linked()) return;
   // Nothing will tell when a freed send completes.
   operation->watches_sent = false;
-  if (operation->active && operation->footprint.target.size != 0) {
+  if (operation->active &&
+      (operation->footprint.target.size != 0 || operation->shadow.start != 0)) {
     checker->requests.orphans().push_back(operation);
     checker->open_or_close_short_way();
     *handle = MPI_REQUEST_NULL;

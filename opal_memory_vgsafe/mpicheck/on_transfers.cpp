@@ -22,6 +22,7 @@ void finish_blocking(Call& call, Operation& operation) {
 }
 
 bool needs_shadow(const Operation& operation) {
+  if (!checker->memcheck) return checker->operations.shadows_source(operation);
   const Bytes& target = operation.footprint.target;
   if (target.size == 0 || operation.partition_size != 0) return false;
   const Timing timing = operation.transfer->timing;

@@ -21,12 +21,16 @@ constexpr std::size_t kLongDoubleBytes = LDBL_MANT_DIG == 64 ? 10 : sizeof(long 
 
 // Calls `visit(user's range, its address in the shadow)`.
 template <typename Visit>
-void visit_shadow(const Operation& operation, std::size_t from, std::size_t to, Visit visit) {
-  const Bytes& target = operation.footprint.target;
-  target.visit(from, to, [&](Range range, std::size_t position) {
-    visit(range, operation.shadow.start +
-                     (operation.shadow.packed ? position : range.begin - target.hull.begin));
+void visit_shadow(const Shadow& shadow, const Bytes& bytes, std::size_t from, std::size_t to,
+                  Visit visit) {
+  bytes.visit(from, to, [&](Range range, std::size_t position) {
+    visit(range, shadow.start + (shadow.packed ? position : range.begin - bytes.hull.begin));
   });
+}
+
+template <typename Visit>
+void visit_shadow(const Operation& operation, std::size_t from, std::size_t to, Visit visit) {
+  visit_shadow(operation.shadow, operation.footprint.target, from, to, visit);
 }
 
 // Whether the state of the target before the operation can matter after it.
@@ -171,15 +175,26 @@ void Operations::check(Call& call, Operation& operation, bool may_be_refused) {
   }
 }
 
-void Operations::redirect(Call& call, Operation& operation) {
+bool Operations::shadows_source(const Operation& operation) const {
   const Transfer& transfer = *operation.transfer;
   const Footprint& footprint = operation.footprint;
-  const Bytes& target = footprint.target;
-  if (!memcheck_ || !reports_.is_chosen(Check::recv_access)) return;
+  const bool also_written =
+      footprint.sent_from_target ||
+      (footprint.target.size != 0 && transfer.source.address == transfer.target.address);
+  return valgrind::tool() == valgrind::Tool::helgrind && host_.calls_are_concurrent() &&
+         footprint.sent.size != 0 && !also_written && transfer.compare == kAbsent &&
+         operation.partition_size == 0;
+}
+
+void Operations::redirect(Call& call, Operation& operation) {
+  const Transfer& transfer = *operation.transfer;
+  const Buffer& buffer = memcheck_ ? transfer.target : transfer.source;
+  const Bytes& bytes = memcheck_ ? operation.footprint.target : operation.footprint.sent;
+  if (memcheck_ && !reports_.is_chosen(Check::recv_access)) return;
   Shadow& shadow = operation.shadow;
-  shadow.packed = transfer.packable && target.ranges.size() > 1 && target.size <= INT_MAX;
-  const std::size_t size = shadow.packed ? target.size : target.hull.size();
-  if (size > 2 * target.size + kMostShadowGaps) return;
+  shadow.packed = transfer.packable && bytes.ranges.size() > 1 && bytes.size <= INT_MAX;
+  const std::size_t size = shadow.packed ? bytes.size : bytes.hull.size();
+  if (size > 2 * bytes.size + kMostShadowGaps) return;
   if (shadow.capacity < size + kShadowAlignment) {
     shadow_bytes_ -= shadow.capacity;
     shadow.storage.reset(new (std::nothrow) std::byte[size + kShadowAlignment]);
@@ -188,26 +203,27 @@ void Operations::redirect(Call& call, Operation& operation) {
     if (!shadow.storage) return;
   }
   const Address storage = key_of(shadow.storage.get());
-  shadow.start = storage + (target.hull.begin - storage) % kShadowAlignment;
-  Word& address = call.arguments[transfer.target.address];
+  shadow.start = storage + (bytes.hull.begin - storage) % kShadowAlignment;
+  Word& address = call.arguments[buffer.address];
   if (shadow.packed) {
     address = shadow.start;
-    call.arguments[transfer.target.count] = target.size;
-    call.set(transfer.target.type, MPI_BYTE);
+    call.arguments[buffer.count] = bytes.size;
+    call.set(buffer.type, MPI_BYTE);
   } else {
-    address += shadow.start - target.hull.begin;
+    address += shadow.start - bytes.hull.begin;
   }
 }
 
 // The shadow starts as a copy, so that what no message reaches comes back as it was.
 void Operations::fill_shadow(Operation& operation) {
   if (operation.shadow.start == 0) return;
-  const auto copy_in = [&] {
-    visit_shadow(operation, 0, kEverything, [](Range range, Address shadow) {
-      simulated_copy(shadow, range.begin, range.size());
-    });
-  };
   const Footprint& footprint = operation.footprint;
+  const auto copy_in = [&] {
+    visit_shadow(
+        operation.shadow, memcheck_ ? footprint.target : footprint.sent, 0, kEverything,
+        [](Range range, Address shadow) { simulated_copy(shadow, range.begin, range.size()); });
+  };
+  if (!memcheck_) return copy_in();
   if (operation.target == Target::sound) {
     if (keeps_definedness(operation)) return copy_in();
     visit_shadow(operation, 0, kEverything, [](Range range, Address shadow) {
@@ -317,6 +333,7 @@ void Operations::finish(Call* call, Operation& operation, std::size_t received) 
     // and DRD cannot see.
     if (!host_.calls_are_concurrent()) return;
     for (const Bytes* bytes : {&footprint.sent, &footprint.target}) {
+      if (bytes == &footprint.sent && operation.shadow.start != 0) continue;
       for (const Range& range : bytes->ranges) VALGRIND_HG_CLEAN_MEMORY(range.begin, range.size());
     }
     return;

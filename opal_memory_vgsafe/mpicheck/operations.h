@@ -12,11 +12,13 @@ namespace vgsafe::mpicheck {
 using ListHook =
     boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
-// Where the library receives, while the user's buffer is forbidden to all.
+// Where the library receives, while the user's buffer is forbidden to all. Under Helgrind it is
+// what the library sends instead. Helgrind forgets what other threads read of a buffer only by
+// taking it for written, which would make a race of two threads that send the same data.
 struct Shadow {
   std::unique_ptr<std::byte[]> storage;
   std::size_t capacity = 0;
-  // Of the first byte of the target, or of its hull if not packed; 0 if there is no shadow.
+  // Of the first byte of the buffer, or of its hull if not packed; 0 if there is no shadow.
   Address start = 0;
   bool packed = false;
 };
@@ -71,6 +73,7 @@ class Operations {
   void check_sent(Call& call, Operation& operation, std::size_t from, std::size_t to);
   void redirect(Call& call, Operation& operation);
   void fill_shadow(Operation& operation);
+  bool shadows_source(const Operation& operation) const;
 
   // Once the library has taken an operation that outlives the call.
   void begin(Call& call, Operation& operation);

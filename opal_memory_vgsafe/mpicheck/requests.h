@@ -27,7 +27,7 @@ class Requests {
   // While the library still runs.
   void free_spare_stand_ins();
 
-  // Receives that the user freed while they were pending. Their data is still due.
+  // Requests that the user freed while their data was still due, or their shadow in use.
   std::vector<Operation*>& orphans() { return orphans_; }
 
   void report_leaks(Call& call);

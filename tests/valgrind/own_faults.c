@@ -1,6 +1,7 @@
 // Usage: own_faults race|leak
 // Faults of the program's that have nothing to do with the MPI calls around them.
 #include <pthread.h>
+#include <unistd.h>
 
 #include "support.h"
 
@@ -9,6 +10,22 @@ static int shared;
 static void* race(void* unused) {
   ++shared;
   return unused;
+}
+
+// No race, since both threads only read it. The send comes first.
+static int sent = 1;
+
+static void* read_later(void* unused) {
+  usleep(500000);
+  return sent == 1 ? unused : &sent;
+}
+
+static void send_what_another_thread_reads(void) {
+  pthread_t thread;
+  int received = 0;
+  pthread_create(&thread, NULL, read_later, NULL);
+  MPI_Sendrecv(&sent, 1, MPI_INT, 0, 0, &received, 1, MPI_INT, 0, 0, MPI_COMM_SELF, NO_STATUS);
+  pthread_join(thread, NULL);
 }
 
 static int leak_in_callback(MPI_Comm comm, int key, void* value, void* state) {
@@ -36,6 +53,7 @@ int main(int argc, char** argv) {
     MPI_Barrier(WORLD);
     race(NULL);
     pthread_join(thread, NULL);
+    send_what_another_thread_reads();
   } else {
     leak();
   }

@@ -61,7 +61,7 @@ def test_race_detector_finds_only_the_users_race(tool):
 @pytest.mark.parametrize("tool", ["helgrind", "drd"])
 @pytest.mark.parametrize("transport", [SHARED_MEMORY, TCP], ids=["shared-memory", "tcp"])
 def test_race_detector_is_silent(tool, transport):
-    assert_clean(check(legal_program(), "threads", "messages", "files", tool=tool, mpi=transport))
+    assert_clean(check(legal_program(), "threads", "messages", "collectives", "files", tool=tool, mpi=transport))
 
 
 def test_address_sanitizer_passes_a_correct_program():
