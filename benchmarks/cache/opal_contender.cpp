@@ -1,4 +1,6 @@
 // Whichever cache Open MPI gives a transport that asks for grdma.
+#include "mca/compat.h"
+
 #include <mpi.h>
 
 #include "benchmarks/cache/workloads.h"

@@ -11,6 +11,7 @@
 #include "mpicheck/memory_state.h"
 #include "mpicheck/named_frames.h"
 #include "os/immortal.h"
+#include "valgrind/heap_blocks.h"
 
 namespace vgsafe::mpicheck {
 
@@ -99,6 +100,18 @@ extern "C" VGSAFE_EXPORT void* I_WRAP_SONAME_FNNAME_ZU(
   CALL_FN_W_WWW(cache, original, name, data, resources);
   if (cache != nullptr && checker != nullptr) checker->host.cache_created(cache);
   return cache;
+}
+
+// UCX takes its receive buffers from malloc where it can have huge pages, and a card fills them
+// unseen. `result` is a uct_allocated_memory_t, which begins with the address and the length.
+VGSAFE_WRAPPER(libuctZdsoZa, uct_iface_mem_alloc)
+(Word iface, Word size, Word flags, Word name, Word* result) {
+  VGSAFE_FIND_ORIGINAL;
+  Word status = 0;
+  CALL_FN_W_5W(status, original, iface, size, flags, name, result);
+  if (static_cast<std::int8_t>(status) == 0)
+    valgrind::make_defined(from_word<void*>(result[0]), result[1]);
+  return static_cast<int>(status);
 }
 
 void AllocatesMemory::before(Call& call) {
