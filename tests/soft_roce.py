@@ -16,8 +16,10 @@ MTL_OFI = """--mca pml cm --mca mtl ofi --mca btl self --mca mtl_ofi_provider_in
     -x FI_UNIVERSE_SIZE=4""".split()
 PML_UCX = """--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any
     -x UCX_TLS=rc_verbs,ud_verbs,self -x UCX_NET_DEVICES=rxe0:1 -x UCX_UD_VERBS_ETH_DGID_CHECK=n""".split()
+# Stock 5.0.7 misplaces the fragments of a strided receive that come after its pipeline's depth.
 BTL_UCT = """--mca pml ob1 --mca btl self,uct --mca btl_uct_memory_domains rxe0
-    --mca btl_uct_transports rc_verbs,ud_verbs -x UCX_UD_VERBS_ETH_DGID_CHECK=n""".split()
+    --mca btl_uct_transports rc_verbs,ud_verbs -x UCX_UD_VERBS_ETH_DGID_CHECK=n
+    --mca pml_ob1_send_pipeline_depth 100""".split()
 
 
 def openmpi_source():

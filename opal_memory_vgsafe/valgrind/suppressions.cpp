@@ -156,6 +156,11 @@ void add_definedness_rules(Rules& rules) {
   // PMIx reads a field of its own that it has left unset.
   rules.add("connection-branch", {{"Memcheck:Cond\nfun:pmix_bfrops_base_value_unload\n...\n"},
                                   {"fun:ompi_dpm_connect_accept\n"}});
+  // btl uct never sets the status that it hands to a transfer's callback. 5.0 links both in.
+  rules.add("uct-status", {{"Memcheck:Cond\n"},
+                           {frame_in("libmpi.so*"), frame_in("mca_pml_ob1.so")},
+                           {frame_in("libopen-pal.so*"), frame_in("mca_btl_uct.so")},
+                           {"...\nfun:opal_progress\n"}});
   // The kernel answers verbs calls, and a card fills completions, where Memcheck does not see it.
   const Lines verbs{frame_in("libibverbs.so*"), frame_in("librdmacm.so*"),
                     frame_in("lib*-rdmav*.so"), frame_in("libmlx?.so*")};

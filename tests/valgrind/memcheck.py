@@ -69,14 +69,14 @@ def new_folder():
     return Path(tempfile.mkdtemp(prefix="valgrind-", dir=SCRATCH))
 
 
-def valgrind_command(tool="memcheck", valgrind="valgrind", name="errors"):
+def valgrind_command(tool="memcheck", valgrind="valgrind"):
     return [valgrind, f"--tool={tool}", *(STRICT if tool == "memcheck" else []),
-            "--error-exitcode=1", "--xml=yes", f"--xml-file={name}.%p.xml"]
+            "--error-exitcode=1", "--xml=yes", "--xml-file=errors.%p.xml"]
 
 
-def gather(result, folder, name="errors"):
+def gather(result, folder):
     """Adds `by_rank`, a list of errors for each process, and `errors`, which has them all."""
-    result.by_rank = [read_errors(path) for path in sorted(folder.glob(f"{name}.*.xml"))]
+    result.by_rank = [read_errors(path) for path in sorted(folder.glob("errors.*.xml"))]
     result.errors = [error for errors in result.by_rank for error in errors]
     return result
 

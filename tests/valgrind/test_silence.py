@@ -79,14 +79,12 @@ def test_mpi4py_adds_nothing_to_python():
 
 
 @full
-def test_soft_roce():
+@pytest.mark.parametrize("transport", ["btl", "ucx", "ofi"])
+def test_soft_roce(transport):
     folder = new_folder()
     own_cache = soft_roce.btl_openib() if openmpi_major() < 5 else soft_roce.BTL_UCT
-    transports = {"btl": own_cache, "ucx": soft_roce.PML_UCX, "ofi": soft_roce.MTL_OFI}
-    results = soft_roce.in_guest({
-        name: mpirun_command(*options, *valgrind_command(name=name), legal_program(), *MESSAGES)
-        for name, options in transports.items()
-    }, folder, timeout=900)
-    for name, result in results.items():
-        assert_clean(gather(result, folder, name))
-        assert result.pins
+    options = {"btl": own_cache, "ucx": soft_roce.PML_UCX, "ofi": soft_roce.MTL_OFI}[transport]
+    command = mpirun_command(*options, *valgrind_command(), legal_program(), *MESSAGES)
+    result = soft_roce.in_guest({transport: command}, folder, timeout=900)[transport]
+    assert_clean(gather(result, folder))
+    assert result.pins
