@@ -15,8 +15,8 @@ BENCH_NEEDS += %D%/which_pins
 
 # Options for the runner go in BENCH_FLAGS, such as "--repeats 9 cache programs".
 .PHONY: bench
-bench: all $(BENCH_NEEDS)
-	@$(MAKE) $(AM_MAKEFLAGS) --silent $(BENCH_SUITES)
+bench: all
+	@$(MAKE) $(AM_MAKEFLAGS) --silent $(BENCH_NEEDS) $(BENCH_SUITES)
 	@eval "$$('$(bindir)/vgsafe' env || echo 'echo "run make install first" >&2; exit 1')" && \
 	  VGSAFE_BENCH_BUILD='$(abs_builddir)' VGSAFE_BENCH_SOURCE='$(abs_srcdir)' \
 	  VGSAFE_BENCH_PINS='$(PINS_CPPFLAGS) $(PINS_LIBS)' \
