@@ -72,7 +72,7 @@ bool may_be_registered(std::size_t count, const ompi_datatype_t* type) noexcept 
 template <typename Buffer>
 [[gnu::always_inline]] inline Range bytes_to_prove(Buffer& buffer, std::size_t& count,
                                                    ompi_datatype_t*& type) noexcept {
-  if (!may_be_registered(count, type)) return {};
+  if (count == 0 || !may_be_registered(count, type)) return {};
   const Range bytes = bytes_of(buffer, count, type);
   if (bytes.size() >= smallest_worth_proving || owned_space::contains(bytes.data())) return bytes;
   std::tie(buffer, count, type) = std::tuple{bytes.data(), bytes.size(), packed_byte};

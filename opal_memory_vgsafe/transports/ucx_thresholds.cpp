@@ -82,6 +82,11 @@ Thresholds thresholds(std::string_view configuration) {
                            "RNDV_THRESH_FALLBACK", "TM_THRESH"}) {
     least = std::min(least, least_size(value_of(configuration, name), automatic));
   }
+  // Given a scheme, the second engine may use it from the first byte on.
+  if (const auto scheme = value_of(configuration, "RNDV_SCHEME");
+      !scheme.empty() && scheme != "auto") {
+    least = std::min(least, least_size(value_of(configuration, "RNDV_THRESH"), 0));
+  }
   double uncopied = kOneSegment + 1;
   for (const char* name : {"ZCOPY_THRESH", "RNDV_THRESH"}) {
     uncopied = std::min(uncopied, least_size(value_of(configuration, name), kLarge));

@@ -172,6 +172,9 @@ BOOST_AUTO_TEST_CASE(the_smallest_registered_size_follows_the_settings) {
   BOOST_TEST(smallest_with("") == 131U);
   BOOST_TEST(smallest_with("UCX_PROTO_ENABLE=n") == 471U);
   BOOST_TEST(smallest_with("UCX_ZCOPY_THRESH=16") == 16U);
+  BOOST_TEST(smallest_with("UCX_RNDV_SCHEME=auto") == 131U);
+  BOOST_TEST(smallest_with("UCX_RNDV_SCHEME=get_zcopy") == 0U);
+  BOOST_TEST(smallest_with("UCX_RNDV_SCHEME=get_zcopy\nUCX_RNDV_THRESH=16K") == 131U);
   BOOST_TEST(smallest_with("UCX_MPI_ZCOPY_THRESH=0") == 0U);
   BOOST_TEST(smallest_with("UCX_RNDV_THRESH=intra:auto,inter:40") == 40U);
   BOOST_TEST(smallest_with("UCX_RCACHE_OVERHEAD=0.01us") == 26U);

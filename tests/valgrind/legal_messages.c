@@ -121,16 +121,19 @@ static void cancelled_and_freed(void) {
   MPI_Wait(&requests[0], NO_STATUS);
   EXPECT(is_undefined(in, 2));
 
-  int value = 5;
+  // Each freed request ends before its other side does, and the empty messages then tell of that.
+  int value = 5, echo = 0;
   MPI_Irecv(in, 2, MPI_INT, peer, 0, WORLD, &requests[0]);
   MPI_Request_free(&requests[0]);
+  MPI_Ssend(&value, 1, MPI_INT, peer, 0, WORLD);
   MPI_Isend(&value, 1, MPI_INT, peer, 0, WORLD, &requests[0]);
   MPI_Request_free(&requests[0]);
+  MPI_Recv(&echo, 1, MPI_INT, peer, 0, WORLD, NO_STATUS);
   for (int round = 0; round < 2; ++round) {
     MPI_Sendrecv(NULL, 0, MPI_INT, peer, 0, NULL, 0, MPI_INT, peer, 0, WORLD, NO_STATUS);
   }
   value = 6;
-  EXPECT(holds(in, 1, 5) && is_undefined(in + 1, 1));
+  EXPECT(holds(in, 1, 5) && is_undefined(in + 1, 1) && echo == 5);
 }
 
 static void peek_then_use(void) {
